@@ -1,0 +1,1 @@
+"""Layers that hold parameters and call ``torchsal.functional``."""

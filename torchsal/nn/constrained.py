@@ -1,0 +1,56 @@
+"""Learnable constants that stay in their valid range under any optimiser step."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+class Constrained(nn.Module):
+    """A parameter stored unconstrained in ``raw``. Calling the module gives it in the paper's units."""
+
+    def __init__(self, raw: Tensor) -> None:
+        super().__init__()
+        self.raw = nn.Parameter(raw)
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{value:.4g}" for value in self().flatten().tolist())
+
+
+class Positive(Constrained):
+    """One or several values above 0.
+
+    >>> round(Positive(0.03)().item(), 6)
+    0.03
+    """
+
+    def __init__(self, value: float | Sequence[float]) -> None:
+        initial = torch.tensor(value, dtype=torch.get_default_dtype())
+        if not ((initial > 0) & initial.isfinite()).all():
+            raise ValueError(f"expected finite values above 0, got {value}")
+        super().__init__(initial.log())
+
+    def forward(self) -> Tensor:
+        # Bounded so that neither the value nor its square reaches 0 or infinity in float32.
+        return self.raw.clamp(-20.0, 20.0).exp()
+
+
+class Fraction(Constrained):
+    """A value strictly between 0 and 1.
+
+    >>> round(Fraction(0.05)().item(), 6)
+    0.05
+    """
+
+    def __init__(self, value: float) -> None:
+        if not 0 < value < 1:
+            raise ValueError(f"expected a value strictly between 0 and 1, got {value}")
+        super().__init__(torch.tensor(value).logit())
+
+    def forward(self) -> Tensor:
+        return self.raw.clamp(-15.0, 15.0).sigmoid()
+
+
+def paper_parameters(module: nn.Module) -> dict[str, Tensor]:
+    """Every constrained parameter under ``module``, by its dotted name, in the paper's units."""
+    return {name: part().detach() for name, part in module.named_modules() if isinstance(part, Constrained)}
