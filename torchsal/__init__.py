@@ -1,6 +1,18 @@
 """Differentiable salient-object-detection layers for PyTorch."""
 
 from torchsal import functional, nn
+from torchsal.data import read_image, read_map, read_mask, write_image
 from torchsal.models import create_model, list_models, load_model, save_weights
 
-__all__ = ["create_model", "functional", "list_models", "load_model", "nn", "save_weights"]
+__all__ = [
+    "create_model",
+    "functional",
+    "list_models",
+    "load_model",
+    "nn",
+    "read_image",
+    "read_map",
+    "read_mask",
+    "save_weights",
+    "write_image",
+]

@@ -1,0 +1,37 @@
+"""The ``torchsal`` command. Each sub-command is a module with ``main(argv) -> exit status``."""
+
+import argparse
+import sys
+from importlib import import_module
+
+COMMANDS = {
+    "predict": "write saliency maps, masks or overlays for photos and folders",
+    "evaluate": "score models or saved maps against masks",
+    "fit": "train or fine-tune a model",
+    "export": "write a model as TorchScript or a torch.export program",
+    "cutout": "cut the salient object out, on a transparent background",
+    "crop": "crop to the best window of a size or aspect ratio",
+    "retarget": "resize by seam carving, sparing the salient object",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run a sub-command, and report what a user can put right as a message without a traceback."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="torchsal",
+        description="Salient object detection.",
+        epilog="`torchsal COMMAND --help` lists a command's options.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    command = parser.parse_args(argv[:1]).command
+    try:
+        return import_module(f"torchsal.cli.{command}").main(argv[1:])
+    except (ValueError, OSError, ImportError) as error:
+        print(f"torchsal {command}: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"torchsal {command}: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,72 @@
+"""Reading a mask as its author meant it, however it was saved."""
+
+from os import PathLike
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from torchsal.data.decoding import decode
+from torchsal.data.images import DEEP_GREY_MODES, is_grey
+
+MAX_LABELS = 32  # a mask with more levels or colours than this is graded or lossy
+BLACK = 32  # the brightest level that still counts as black
+VOC_VOID = (224, 224, 192)  # the outline that Pascal VOC draws around objects
+
+
+def read_mask(path: str | PathLike[str]) -> Tensor:
+    """A mask as (1,H,W) bool, upright.
+
+    Foreground is above 128 in a 0-255 mask, any label but 0 in a label mask, any colour but black in a
+    colour mask, and the visible part of a shape on a transparent background.
+    """
+    image = decode(path)
+    try:
+        return torch.from_numpy(_foreground(image))[None]
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}; save it as white on black") from None
+
+
+def _foreground(image: Image.Image) -> np.ndarray:
+    if image.mode in DEEP_GREY_MODES:
+        levels = np.asarray(image)
+        if not np.isfinite(levels).all():
+            raise ValueError("the mask holds NaN or infinity")
+        if image.mode == "F" and levels.max() <= 1:
+            return levels > 0.5
+        return _from_grey(levels / 257 if levels.max() > 255 else levels)
+    if image.mode in ("1", "L") and not image.has_transparency_data:
+        return _from_grey(np.asarray(image.convert("L")))
+    rgba = np.array(image.convert("RGBA"))
+    rgb, alpha = rgba[..., :3], rgba[..., 3]
+    if alpha.min() < alpha.max() or not alpha.any():
+        visible = _from_grey(alpha)
+        shown = rgb[visible]
+        if not (shown.size and is_grey(shown) and np.ptp(shown) > 128):  # else white on black, with a margin
+            return visible
+        rgb[~visible] = 0
+    return _from_grey(rgb[..., 1]) if is_grey(rgb) else _from_colours(rgb, image)
+
+
+def _from_grey(levels: np.ndarray) -> np.ndarray:
+    if levels.max() > 128:
+        return levels > 128
+    labels = np.unique(levels)
+    if len(labels) > MAX_LABELS:
+        return levels > labels[-1] / 2
+    if len(labels) > 1 and labels[0] > 0:
+        raise ValueError(f"cannot tell which of the labels {labels.tolist()} is the background, as none is 0")
+    return levels > 0
+
+
+def _from_colours(rgb: np.ndarray, image: Image.Image) -> np.ndarray:
+    brightness = rgb.max(axis=-1)
+    if brightness.min() > BLACK:
+        if image.mode == "P":
+            return np.asarray(image) > 0
+        if np.ptp(rgb, axis=(0, 1)).any():
+            raise ValueError("cannot tell which colour is the background, as none is black")
+    if image.mode == "P" or Image.fromarray(rgb).getcolors(MAX_LABELS):
+        return (brightness > BLACK) & (rgb != VOC_VOID).any(axis=-1)
+    return brightness > np.median(brightness[brightness > BLACK]) / 2
