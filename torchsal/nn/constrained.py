@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from torchsal.functional.linalg import at_least_float32
+
 
 class Constrained(nn.Module):
     """A parameter stored unconstrained in ``raw``. Calling the module gives it in the paper's units."""
@@ -32,7 +34,7 @@ class Positive(Constrained):
 
     def forward(self) -> Tensor:
         # Bounded so that neither the value nor its square reaches 0 or infinity in float32.
-        return self.raw.clamp(-20.0, 20.0).exp()
+        return at_least_float32(self.raw).clamp(-20.0, 20.0).exp()
 
 
 class Fraction(Constrained):
@@ -48,7 +50,7 @@ class Fraction(Constrained):
         super().__init__(torch.tensor(value).logit())
 
     def forward(self) -> Tensor:
-        return self.raw.clamp(-15.0, 15.0).sigmoid()
+        return at_least_float32(self.raw).clamp(-15.0, 15.0).sigmoid()
 
 
 def paper_parameters(module: nn.Module) -> dict[str, Tensor]:

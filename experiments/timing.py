@@ -1,0 +1,47 @@
+"""Timing, and the unit Y that makes times comparable between machines."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+from PIL import Image
+from skimage import data, segmentation
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+
+def median_seconds(call: Callable[[], object], budget: float = 1.0, warm_up: int = 2) -> float:
+    """The median wall time of ``call`` over about ``budget`` seconds, and at least three calls."""
+    for _ in range(warm_up):
+        call()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < budget:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def photos(height: int = 300, width: int = 400) -> list[np.ndarray]:
+    """Four uint8 photos that scikit-image ships; no model was tuned on them."""
+    originals = [data.chelsea(), data.astronaut(), data.coffee(), data.rocket()]
+    return [np.array(Image.fromarray(photo).resize((width, height))) for photo in originals]
+
+
+def photo_batch(batch: int = 1, height: int = 300, width: int = 400) -> Tensor:
+    """The same photos as (B,3,H,W) in [0,1]."""
+    images = torch.from_numpy(np.stack(photos(height, width)[:batch])).permute(0, 3, 1, 2)
+    return (images[torch.arange(batch) % len(images)] / 255).contiguous()
+
+
+@cache
+def yardstick() -> float:
+    """Y in seconds: scikit-image's SLIC with 300 superpixels on a 400x300 photo, on one thread."""
+    with threadpool_limits(1):
+        return statistics.median(
+            median_seconds(lambda photo=photo: segmentation.slic(photo, 300, 10), 0.4, 1)
+            for photo in photos()
+        )

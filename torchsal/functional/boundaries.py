@@ -1,0 +1,56 @@
+"""What lies along the boundaries of a label map: contacts, strong edges and the image border."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from torchsal.functional.relaxation import step
+
+
+def sobel_magnitude(maps: Tensor) -> Tensor:
+    """The Sobel gradient's length (B,1,H,W) over all channels of (B,C,H,W), per pixel of distance."""
+    padded = pad(maps, [1, 1, 1, 1], mode="replicate")
+    across = padded[..., 2:] - padded[..., :-2]
+    down = padded[..., 2:, :] - padded[..., :-2, :]
+    dx = (across[..., 2:, :] + across[..., :-2, :]).add(across[..., 1:-1, :], alpha=2)
+    dy = (down[..., 2:] + down[..., :-2]).add(down[..., 1:-1], alpha=2)
+    return (torch.addcmul(dx * dx, dy, dy).sum(1, keepdim=True) + 1e-12).sqrt() / 8
+
+
+def strong_edges(maps: Tensor, share: float = 0.1, temperature: float = 0.0) -> Tensor:
+    """Li's ``I_g*`` (B,1,H,W): 1 at the ``share`` of pixels with the longest Sobel gradient.
+
+    The temperature is relative to the threshold, which is never so low that a flat area passes.
+    """
+    magnitude = sobel_magnitude(maps)
+    pixels = magnitude.size(-2) * magnitude.size(-1)
+    threshold = magnitude.flatten(1).kthvalue(max(pixels - int(share * pixels), 1), 1)[0].clamp(min=1e-4)
+    return step(magnitude / threshold.view(-1, 1, 1, 1) - 1, temperature)
+
+
+def boundary_sums(maps: Tensor, labels: Tensor, count: int) -> Tensor:
+    """Sum ``maps`` (B,C,H,W) along the boundary between each two regions of ``labels`` (B,H,W).
+
+    Each pair of 4-neighbours in different regions adds both its pixels: a band one pixel wide on either side.
+
+    Returns:
+        (B,C,N,N), symmetric, with a zero diagonal.
+    """
+    across = labels[..., :-1] * count + labels[..., 1:]
+    down = labels[..., :-1, :] * count + labels[..., 1:, :]
+    pairs = torch.cat([across.flatten(1), down.flatten(1)], 1).unsqueeze(1)
+    bands = [(maps[..., :-1] + maps[..., 1:]).flatten(2), (maps[..., :-1, :] + maps[..., 1:, :]).flatten(2)]
+    values = torch.cat(bands, 2)
+    sums = maps.new_zeros(maps.size(0), maps.size(1), count * count)
+    sums = sums.scatter_add_(2, pairs.expand_as(values), values).unflatten(2, [count, count])
+    sums = sums + sums.mT
+    sums.diagonal(0, -2, -1).zero_()
+    return sums
+
+
+def border_lengths(labels: Tensor, count: int) -> Tensor:
+    """How many pixels (B,4,N) each region of ``labels`` (B,H,W) has on the top, bottom, left and right side."""
+    sides = [labels[:, 0], labels[:, -1] + count, labels[:, :, 0] + 2 * count, labels[:, :, -1] + 3 * count]
+    index = torch.cat(sides, 1)
+    lengths = index.new_zeros(index.size(0), 4 * count).scatter_add(1, index, torch.ones_like(index))
+    return lengths.unflatten(1, [4, count])

@@ -1,0 +1,137 @@
+"""Harmonic functions on a dense undirected graph (Jiang section 2 and 3.3)."""
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.checks import check_flags, check_float, check_size, check_square
+from torchsal.functional.linalg import (
+    at_least_float32,
+    invert_positive_definite,
+    matmul,
+    solve_positive_definite,
+)
+
+
+def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
+    """``h_U = (D_UU - W_UU)^-1 W_UL h_L``: spread the labelled nodes' values over the graph (Jiang eq. 2).
+
+    It is solved in float64. A node with no path to a label gets 0. Practical up to a few thousand nodes.
+
+    Args:
+        affinity: non-negative edge weights (...,N,N). The graph is undirected, so W and its transpose
+            are averaged.
+        values: (...,N,K), read at the labelled nodes only.
+        labeled: bool (...,N).
+        valid: bool (...,N); other nodes leave the graph and get 0.
+
+    Returns:
+        (...,N,K), equal to ``values`` at the labelled nodes.
+
+    >>> chain = torch.tensor([[0.0, 1, 0], [1, 0, 3], [0, 3, 0]])
+    >>> harmonic_solve(chain, torch.tensor([[0.0], [0], [1]]), torch.tensor([True, False, True])).flatten()
+    tensor([0.0000, 0.7500, 1.0000])
+    """
+    _check_graph(affinity, values)
+    check_flags(labeled, "labeled", affinity.size(-1))
+    weights = _undirected(affinity.double(), valid)
+    fixed = (labeled if valid is None else labeled & valid).unsqueeze(-1)
+    known = torch.where(fixed, values.double(), 0.0)
+    free = (~fixed).double()
+    inner = weights * free * free.mT
+    inner, known = _broadcast_graph(inner, known)
+    degree = weights.sum(-1) * free.squeeze(-1)
+    pull = matmul(weights.expand_as(inner), known) * free
+    return (known + solve_positive_definite(_laplacian(inner, degree), pull)).to(values.dtype)
+
+
+def soft_harmonic_solve(
+    affinity: Tensor, values: Tensor, confidence: Tensor, valid: Tensor | None = None
+) -> Tensor:
+    """Minimise ``sum_i c_i |h_i - y_i|^2 + sum_{i<j} w_ij |h_i - h_j|^2``, so ``h = (D - W + C)^-1 C y``.
+
+    As a confidence grows its node is clamped, as in ``harmonic_solve``. A node with no path to any
+    confidence gets 0.
+
+    Args:
+        affinity: non-negative edge weights (...,N,N), averaged with their transpose.
+        values: y, (...,N,K).
+        confidence: c >= 0, (...,N).
+        valid: bool (...,N); other nodes leave the graph and get 0.
+
+    Returns:
+        (...,N,K).
+    """
+    _check_graph(affinity, values)
+    check_float(confidence, "confidence", "(...,N)", 1)
+    check_size(confidence, "confidence", "(...,N)", -1, affinity.size(-1))
+    weights = _undirected(at_least_float32(affinity), valid)
+    confidence = confidence.to(weights.dtype)
+    pull = confidence.unsqueeze(-1) * values.to(weights.dtype)
+    if valid is not None:
+        pull = torch.where(valid.unsqueeze(-1), pull, 0.0)
+    system, pull = _broadcast_graph(_laplacian(weights, weights.sum(-1) + confidence), pull)
+    return solve_positive_definite(system, pull).to(values.dtype)
+
+
+def harmonic_profits(
+    affinity: Tensor, prior: Tensor, theta: Tensor, z: Tensor, valid: Tensor | None = None
+) -> Tensor:
+    """Every profit ``c_ij`` of Jiang eq. 5 from one factorisation.
+
+    With P the transition matrix of the graph that includes the background node,
+    ``G = (I - (1 - theta) P)^-1`` and ``u = theta G (1 - prior)``, the harmonic solution with node j
+    clamped to 1 is ``c_ij = u_i + (1 - u_j) G_ij / G_jj``.
+
+    Args:
+        affinity: non-negative edge weights (...,N,N), averaged with their transpose; the diagonal is ignored.
+        prior: (...,N) in [0,1].
+        theta: the chance of stepping to the prior node, a scalar in [0,1].
+        z: the weight of each node's edge to the background, a scalar above 0.
+        valid: bool (...,N); other nodes leave the graph, and their rows and columns are 0.
+
+    Returns:
+        (...,N,N): client i's profit from a facility at j.
+    """
+    check_float(prior, "prior", "(...,N)", 1)
+    _check_graph(affinity, prior.unsqueeze(-1))
+    weights = _undirected(at_least_float32(affinity), valid)
+    degree = weights.sum(-1) + z
+    # G = S D with S symmetric, and D cancels in G_ij / G_jj.
+    green = invert_positive_definite(_laplacian((1 - theta) * weights, degree))
+    green, leak = _broadcast_graph(green, (theta * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1))
+    base = matmul(green, leak)
+    profit = torch.addcmul(base, green, (1 - base.mT) / green.diagonal(0, -2, -1).unsqueeze(-2))
+    return mask_pairs(profit, valid).to(affinity.dtype)
+
+
+def mask_pairs(matrix: Tensor, valid: Tensor | None) -> Tensor:
+    """Zero the rows and columns of (...,N,N) whose node is not ``valid`` (...,N)."""
+    if valid is None:
+        return matrix
+    check_flags(valid, "valid", matrix.size(-1))
+    kept = valid.to(matrix.dtype)
+    return matrix * (kept.unsqueeze(-1) * kept.unsqueeze(-2))
+
+
+def _check_graph(affinity: Tensor, values: Tensor) -> None:
+    check_square(affinity, "affinity")
+    check_float(values, "values", "(...,N,K)", 2)
+    check_size(values, "values", "(...,N,K)", -2, affinity.size(-1))
+
+
+def _undirected(affinity: Tensor, valid: Tensor | None) -> Tensor:
+    weights = mask_pairs((affinity + affinity.mT) * 0.5, valid)
+    weights.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
+    return weights
+
+
+def _laplacian(weights: Tensor, degree: Tensor) -> Tensor:
+    """``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
+    leak = 2e-15 if degree.dtype == torch.float64 else 1e-6
+    return torch.diag_embed(torch.where(degree > 1e-30, degree * (1 + leak), 1.0)) - weights
+
+
+def _broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """Give (...,N,N) and (...,N,K) the same leading dimensions."""
+    column = torch.broadcast_tensors(matrix[..., :1], values[..., :1])[0]
+    return torch.broadcast_tensors(matrix, column)[0], torch.broadcast_tensors(values, column)[0]

@@ -1,0 +1,108 @@
+"""Li's hypergraph: its incidence matrix (eq. 4) and the saliency of hyperedges and vertices (eq. 5, 6, 9)."""
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.checks import check_dense, check_float, check_size, check_square
+from torchsal.functional.linalg import at_least_float32, distances, matmul, squared_distances
+from torchsal.functional.modes import compress_queries, distance_to_earlier, mean_shift
+from torchsal.functional.relaxation import check_temperature, choose
+
+
+def hypergraph_incidence(
+    points: Tensor,
+    bandwidths: Tensor,
+    steps: int = 8,
+    queries: int = 48,
+    temperature: float = 0.1,
+    valid: Tensor | None = None,
+) -> Tensor:
+    """``H(v, e)`` (Li eq. 4): at each bandwidth, the vertices that reach one mode form a hyperedge.
+
+    Only ``queries`` of the points are shifted, and every vertex follows the nearest. Queries that end within
+    half a bandwidth of each other have found the same mode.
+
+    Args:
+        points: the vertices' features (...,N,D).
+        bandwidths: gamma, (S,).
+        steps: of mean shift.
+        queries: the most hyperedges at one scale; Q is the smaller of this and N.
+        temperature: relative to the squared bandwidth; 0 is exact.
+        valid: bool (...,N); other vertices join no hyperedge.
+
+    Returns:
+        (...,N,S*Q), scale by scale. A vertex's shares sum to 1 at each scale; unused hyperedges are empty.
+    """
+    check_float(points, "points", "(...,N,D)", 2)
+    check_dense(points, points.size(-2))
+    check_temperature(temperature)
+    data = at_least_float32(points)
+    gamma = bandwidths.to(data.dtype).view(-1, 1, 1)
+    scales, count = gamma.size(0), min(queries, data.size(-2))
+    softness = gamma.min().square() * (temperature if temperature > 0 else 1.0)
+    starts, shares = compress_queries(data, count, softness, temperature == 0, valid)
+    per_query = gamma.expand(scales, count, 1).reshape(-1, 1)
+    modes = mean_shift(data, per_query, steps, valid, torch.cat([starts for _ in range(scales)], -2))
+    modes = modes.unflatten(-2, [scales, count]) / gamma
+    repeats = (distance_to_earlier(modes) < 0.25).unsqueeze(-2)
+    merged = choose(-squared_distances(modes, modes) - repeats * 1e9, temperature)
+    incidence = matmul(shares, merged.transpose(-3, -2).flatten(-2))
+    return (incidence if valid is None else incidence * valid.unsqueeze(-1)).to(points.dtype)
+
+
+def hyperedge_saliency(
+    incidence: Tensor,
+    edges: Tensor,
+    border: Tensor,
+    omega: Tensor,
+    contacts: Tensor | None = None,
+    rectify: bool = False,
+) -> Tensor:
+    """``Gamma(e) = omega_e (|I_g* o M_g(e)|_1 - rho(e))`` (Li eq. 9).
+
+    The band around a hyperedge h holds ``h^T E (1 - h)`` strong edges, so pixels are visited once for all scales.
+
+    Args:
+        incidence: (...,N,S*Q), scale by scale.
+        edges: E, the strong-edge pixels between each two vertices (...,N,N).
+        border: each vertex's penalty for the image border that it holds (...,N).
+        omega: (S,).
+        contacts: all band pixels between each two vertices (...,N,N). If given, Gamma is divided by the size
+            of the hyperedge's band, so that a long boundary does not win by its length.
+        rectify: clamp Gamma at 0.
+
+    Returns:
+        (...,S*Q).
+    """
+    check_float(incidence, "incidence", "(...,N,E)", 2)
+    check_square(edges, "edges")
+    check_size(edges, "edges", "(...,N,N)", -1, incidence.size(-2))
+    check_size(border, "border", "(...,N)", -1, incidence.size(-2))
+    if incidence.size(-1) % omega.size(0) != 0:
+        raise ValueError(
+            f"expected as many hyperedges at each of {omega.size(0)} scales, got {incidence.size(-1)} in all"
+        )
+    members = at_least_float32(incidence)
+    score = _cut(members, edges) - (members * border.unsqueeze(-1)).sum(-2)
+    if contacts is not None:
+        score = score / (_cut(members, contacts) + 1)
+    if rectify:
+        score = score.relu()
+    return (score.unflatten(-1, [omega.size(0), -1]) * omega.unsqueeze(-1)).flatten(-2).to(incidence.dtype)
+
+
+def vertex_saliency(incidence: Tensor, saliency: Tensor) -> Tensor:
+    """``HSa(v) = sum_e Gamma(e) H(v, e)`` (Li eq. 5): (...,N) from (...,N,E) and (...,E)."""
+    return (incidence * saliency.unsqueeze(-2)).sum(-1)
+
+
+def pairwise_saliency(features: Tensor, adjacency: Tensor) -> Tensor:
+    """``PSa(v_i) = sum_j d(v_i, v_j)`` over adjacent vertices (Li eq. 6): (...,N) from (...,N,D) and (...,N,N)."""
+    check_float(features, "features", "(...,N,D)", 2)
+    check_size(adjacency, "adjacency", "(...,N,N)", -1, features.size(-2))
+    points = at_least_float32(features)
+    return (distances(points, points) * adjacency).sum(-1).to(features.dtype)
+
+
+def _cut(members: Tensor, weights: Tensor) -> Tensor:
+    return (matmul(weights.to(members.dtype), members) * (1 - members)).sum(-2)

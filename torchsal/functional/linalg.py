@@ -1,0 +1,68 @@
+"""Linear algebra that keeps its precision under autocast, in eager and scripted code alike."""
+
+import torch
+from torch import Tensor
+
+
+def at_least_float32(tensor: Tensor) -> Tensor:
+    """Widen half-precision values; float64 stays as it is."""
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
+
+
+def as_tensor(value: float | Tensor, like: Tensor) -> Tensor:
+    """A number or a learnable tensor, in the dtype and on the device of ``like``."""
+    if isinstance(value, Tensor):
+        return value.to(like)
+    return like.new_full([], value)
+
+
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """``left @ right`` for (...,N,K) and (...,K,M) with equal leading dimensions, untouched by autocast."""
+    rows, inner, columns = left.size(-2), left.size(-1), right.size(-1)
+    stacked = left.reshape(-1, rows, inner)
+    # Autocast skips in-place operations, whereas turning it off does not survive scripting.
+    product = stacked.new_empty(stacked.size(0), rows, columns)
+    product = product.baddbmm_(stacked, right.reshape(-1, inner, columns), beta=0)
+    return product.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
+
+
+def squared_distances(points: Tensor, others: Tensor) -> Tensor:
+    """Squared Euclidean distances (...,N,M) between ``points`` (...,N,D) and ``others`` (...,M,D)."""
+    origin = others.detach().mean(-2, keepdim=True)  # a near origin keeps the cancellation small
+    points, others = points - origin, others - origin
+    left = [points, points.square().sum(-1, keepdim=True), torch.ones_like(points[..., :1])]
+    right = [-2 * others, torch.ones_like(others[..., :1]), others.square().sum(-1, keepdim=True)]
+    return matmul(torch.cat(left, -1), torch.cat(right, -1).mT).clamp(min=0)
+
+
+def distances(points: Tensor, others: Tensor) -> Tensor:
+    """Euclidean distances (...,N,M), with a finite gradient where two points coincide."""
+    return squared_distances(points, others).clamp(min=1e-12).sqrt()
+
+
+def decay(cost: Tensor) -> Tensor:
+    """``exp(-cost)``, floored at e^-40: underflow makes both exp and later products many times slower."""
+    return (-cost).clamp(min=-40.0).exp()
+
+
+def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
+    """Solve ``matrix @ x = targets`` for symmetric positive definite (...,N,N) and (...,N,K)."""
+    if matrix.size(-1) <= 128:
+        return torch.linalg.solve_ex(matrix, targets)[0]
+    # MKL's batched LU hangs from about 150 rows once torch.set_num_threads has been called.
+    factor = torch.linalg.cholesky_ex(matrix.detach())[0]
+    solution = _substitute(factor, targets.detach())
+    # Each refinement makes one more order of derivative exact, at N^2 where Cholesky's backward costs N^3.
+    for _ in range(2):
+        solution = solution + _substitute(factor, targets - matmul(matrix, solution))
+    return solution
+
+
+def invert_positive_definite(matrix: Tensor) -> Tensor:
+    """The inverse of symmetric positive definite (...,N,N)."""
+    return torch.cholesky_inverse(torch.linalg.cholesky_ex(matrix)[0])
+
+
+def _substitute(factor: Tensor, targets: Tensor) -> Tensor:
+    half_way = torch.linalg.solve_triangular(factor, targets, upper=False)
+    return torch.linalg.solve_triangular(factor.mT, half_way, upper=True)

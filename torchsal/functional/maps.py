@@ -1,0 +1,40 @@
+"""Resizing and scaling of images and maps."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+
+def resize(maps: Tensor, height: int, width: int) -> Tensor:
+    """Resample (B,C,H,W) bilinearly, averaging where it shrinks."""
+    return interpolate(maps, [height, width], mode="bilinear", antialias=True)
+
+
+def enlarge(maps: Tensor, height: int, width: int) -> Tensor:
+    """Resample (B,C,H,W) bilinearly without the cost of averaging."""
+    return interpolate(maps, [height, width], mode="bilinear")
+
+
+def stretch(scores: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Scale (...,N) linearly to [0,1]. Scores that differ only by rounding noise, or are not valid, become 0."""
+    if valid is None:
+        valid = torch.ones_like(scores, dtype=torch.bool)
+    low = scores.masked_fill(~valid, 1e30).amin(-1, keepdim=True)
+    high = scores.masked_fill(~valid, -1e30).amax(-1, keepdim=True)
+    noise = 1e-4 * torch.maximum(low.abs(), high.abs()).detach() + 1e-6
+    spread = high - low
+    return (scores - low) * (valid & (spread > noise)) / torch.maximum(spread, noise)
+
+
+def contrast_gate(images: Tensor) -> Tensor:
+    """(B,1,1,1): 0 for an image that is flat to within one 8-bit level, rising to 1 at three levels."""
+    spread = (images.amax([-2, -1], keepdim=True) - images.amin([-2, -1], keepdim=True)).amax(1, keepdim=True)
+    return ((spread * 255 - 1.01) / 2).clamp(0, 1)
+
+
+def pixel_positions(maps: Tensor) -> Tensor:
+    """The y and x (B,2,H,W) of each pixel's centre, from -0.5 to 0.5 along each side."""
+    height, width = maps.size(-2), maps.size(-1)
+    y = (torch.arange(height, dtype=maps.dtype, device=maps.device) + 0.5) / height - 0.5
+    x = (torch.arange(width, dtype=maps.dtype, device=maps.device) + 0.5) / width - 0.5
+    return torch.stack(torch.meshgrid(y, x, indexing="ij")).expand(maps.size(0), -1, -1, -1)

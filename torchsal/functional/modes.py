@@ -1,0 +1,94 @@
+"""Mode seeking with a Gaussian kernel (Li eq. 7-8)."""
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.checks import check_dense, check_flags, check_float
+from torchsal.functional.linalg import as_tensor, at_least_float32, matmul, squared_distances
+from torchsal.functional.relaxation import choose
+
+
+def mean_shift(
+    points: Tensor,
+    bandwidth: float | Tensor,
+    steps: int,
+    valid: Tensor | None = None,
+    queries: Tensor | None = None,
+) -> Tensor:
+    """Repeat ``q <- sum_i g_i p_i / sum_i g_i`` with ``g_i = exp(-|q - p_i|^2 / (2 gamma^2))`` (Li eq. 8).
+
+    Each step costs N x Q. Practical up to a few thousand points.
+
+    Args:
+        points: p, (...,N,D).
+        bandwidth: gamma > 0; a number, or a tensor that broadcasts to (...,Q,1).
+        steps: how often to apply eq. 8.
+        valid: bool (...,N); other points attract nothing.
+        queries: where to start, (...,Q,D); by default at every point.
+
+    Returns:
+        The shifted queries, (...,Q,D).
+
+    >>> mean_shift(torch.tensor([[0.0], [0.2], [5.0]]), 0.5, 10).flatten()
+    tensor([0.1000, 0.1000, 5.0000])
+    """
+    check_float(points, "points", "(...,N,D)", 2)
+    if isinstance(bandwidth, float) and not bandwidth > 0:
+        raise ValueError(f"expected a bandwidth above 0, got {bandwidth}")
+    starts = points if queries is None else queries
+    check_dense(points, starts.size(-2))
+    data = without_padding(at_least_float32(points), valid)
+    origin = data.detach().mean(-2, keepdim=True)
+    data = data - origin
+    shifted = starts.to(data.dtype) - origin
+    # -|q - p|^2 / 2 = q.p - |p|^2 / 2 up to a term that the softmax cancels.
+    offset = data.square().sum(-1, keepdim=True) * -0.5
+    if valid is not None:
+        offset = offset.masked_fill(~valid.unsqueeze(-1), -1e15)
+    keys = torch.cat([data, offset], -1).mT.contiguous()
+    precision = as_tensor(bandwidth, data).pow(-2)
+    for _ in range(steps):
+        logits = matmul(torch.nn.functional.pad(shifted, [0, 1], value=1.0) * precision, keys)
+        shifted = matmul(logits.softmax(-1), data)
+    return (shifted + origin).to(points.dtype)
+
+
+def compress_queries(
+    points: Tensor, count: int, softness: Tensor, hard: bool, valid: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Stand ``count`` of the points in for all of them: those farthest from every earlier point.
+
+    Args:
+        points: (...,N,D).
+        count: Q, at most N.
+        softness: the squared distance over which a point is shared among queries.
+        hard: give each point to its nearest query alone.
+        valid: bool (...,N); other points are never queries.
+
+    Returns:
+        The queries (...,Q,D), and each point's share in each (...,N,Q).
+    """
+    points = without_padding(points, valid)
+    novelty = distance_to_earlier(points, valid)
+    order = novelty.sort(dim=-1, descending=True, stable=True)[1][..., :count]
+    order = torch.where(novelty.gather(-1, order) < 0, order[..., :1], order)  # repeat rather than pad
+    queries = points.gather(-2, order.unsqueeze(-1).expand_as(points[..., :count, :]))
+    return queries, choose(-squared_distances(points, queries) / softness, 0.0 if hard else 1.0)
+
+
+def distance_to_earlier(points: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Each point's squared distance (...,N) to the nearest of lower index; huge for the first, -1 if invalid."""
+    points = points.detach()
+    count = points.size(-2)
+    gaps = squared_distances(points, points) + points.new_full([count, count], 1e30).triu()
+    if valid is None:
+        return gaps.amin(-1)
+    return (gaps + (~valid).unsqueeze(-2) * 1e30).amin(-1).masked_fill(~valid, -1.0)
+
+
+def without_padding(points: Tensor, valid: Tensor | None) -> Tensor:
+    """Zero the points (...,N,D) that are not ``valid``, so that what padding holds has no effect."""
+    if valid is None:
+        return points
+    check_flags(valid, "valid", points.size(-2))
+    return torch.where(valid.unsqueeze(-1), points, 0.0)

@@ -1,0 +1,60 @@
+"""Between pixels and the regions of a label map."""
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.checks import check_maps
+from torchsal.functional.linalg import at_least_float32
+
+
+def pool(features: Tensor, labels: Tensor, count: int, reduce: str = "mean") -> tuple[Tensor, Tensor]:
+    """Reduce ``features`` (B,C,H,W) over each region of ``labels`` (B,H,W), numbered from 0 to ``count - 1``.
+
+    Args:
+        reduce: ``"mean"``, ``"sum"`` or ``"max"``.
+
+    Returns:
+        The regions' features (B,N,C), 0 for an empty one, and their areas in pixels (B,N).
+
+    >>> pool(torch.tensor([[[[1.0, 3.0, 7.0]]]]), torch.tensor([[[0, 0, 1]]]), 2)[0].flatten()
+    tensor([2., 7.])
+    """
+    check_maps(features, "features")
+    index = check_labels(labels, features, "labels").flatten(1).unsqueeze(1)
+    values = at_least_float32(features).flatten(2)
+    empty = values.new_zeros(values.size(0), values.size(1), count)
+    areas = empty[:, :1].scatter_add(2, index, values.new_ones([1]).expand_as(index))
+    if reduce == "max":
+        pooled = empty.scatter_reduce(2, index.expand_as(values), values, "amax", include_self=False)
+    elif reduce == "mean" or reduce == "sum":
+        pooled = empty.scatter_add(2, index.expand_as(values), values)
+        pooled = pooled / areas.clamp(min=1) if reduce == "mean" else pooled
+    else:
+        raise ValueError(f"expected reduce to be 'mean', 'sum' or 'max', got '{reduce}'")
+    return pooled.mT.contiguous().to(features.dtype), areas.squeeze(1)
+
+
+def unpool(values: Tensor, labels: Tensor) -> Tensor:
+    """Paint one value a region (B,N,C) on the pixels of ``labels`` (B,H,W), giving (B,C,H,W)."""
+    index = labels.flatten(1).unsqueeze(1).expand(-1, values.size(-1), -1)
+    return values.mT.gather(2, index).unflatten(2, [labels.size(1), labels.size(2)])
+
+
+def renumber(labels: Tensor) -> tuple[Tensor, int]:
+    """Number each image's regions (B,H,W) from 0 without gaps, in their order; also give the largest count."""
+    ordered, pixels = labels.flatten(1).sort(-1)
+    ranks = torch.nn.functional.pad((ordered[:, 1:] != ordered[:, :-1]).cumsum(-1), [1, 0])
+    return torch.empty_like(ranks).scatter(1, pixels, ranks).view_as(labels), int(ranks[:, -1].max()) + 1
+
+
+def check_labels(labels: Tensor, maps: Tensor, name: str) -> Tensor:
+    """Require an integer label map (B,H,W) or (B,1,H,W) for ``maps``; return it as long (B,H,W)."""
+    if not isinstance(labels, Tensor):
+        raise TypeError(f"expected {name} as a tensor (B,H,W), got {type(labels).__name__}")
+    if labels.is_floating_point():
+        raise TypeError(f"expected {name} of an integer dtype, got {labels.dtype}")
+    flat = labels.squeeze(1) if labels.dim() == 4 else labels
+    expected = [maps.size(0), maps.size(2), maps.size(3)]
+    if list(flat.shape) != expected:
+        raise ValueError(f"expected {name} of shape (B,H,W) = {expected}, got shape {list(labels.shape)}")
+    return flat.long()

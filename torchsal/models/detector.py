@@ -1,0 +1,29 @@
+"""What every detector shares: checking, the working size, and the way back to the input's size."""
+
+from torch import Tensor, nn
+
+from torchsal.functional.checks import check_images
+from torchsal.functional.linalg import at_least_float32
+from torchsal.functional.maps import contrast_gate, enlarge, resize
+
+
+class Detector(nn.Module):
+    """A model that works on a ``size`` x ``size`` copy of the image, whatever its aspect ratio.
+
+    A subclass has ``forward(images, ...)``, which gives the map, and an exported ``explain(images, ...)``, which
+    gives named intermediate tensors: among them ``score``, the map before it is stretched, and ``map``.
+    """
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def working_copy(self, images: Tensor) -> Tensor:
+        """Check the images and shrink them, in float32 or float64."""
+        check_images(images)
+        return resize(at_least_float32(images), self.size, self.size).clamp(0, 1)
+
+    def finish(self, maps: Tensor, working: Tensor, images: Tensor) -> Tensor:
+        """Bring (B,1,h,w) maps to the size and dtype of ``images``. A flat image gets zeros."""
+        maps = enlarge(maps * contrast_gate(working), images.size(-2), images.size(-1))
+        return maps.clamp(0, 1).to(images.dtype)

@@ -1,0 +1,73 @@
+"""Superpixel layers."""
+
+import math
+
+from torch import Tensor, nn
+
+from torchsal.functional.checks import check_maps
+from torchsal.functional.pooling import pool
+from torchsal.functional.superpixels import Superpixels, slic
+
+
+class SLIC(nn.Module):
+    """Batched SLIC superpixels of (B,C,H,W) colours or activations; see ``functional.slic``.
+
+    Args:
+        count: about how many superpixels, on a grid that follows the aspect ratio (eager and TorchScript).
+        grid: their rows and columns instead, which ``torch.export`` needs.
+        compactness: the feature distance that counts as much as one grid cell.
+        steps: how often the centres move.
+        temperature: of the soft assignment.
+        hard: assign each pixel to one superpixel.
+
+    >>> import torch
+    >>> labels, assignment, centres = SLIC(grid=(3, 4))(torch.rand(2, 3, 30, 40))
+    >>> labels.shape, assignment.shape, centres.shape
+    (torch.Size([2, 30, 40]), torch.Size([2, 9, 30, 40]), torch.Size([2, 3, 3, 4]))
+    """
+
+    def __init__(
+        self,
+        count: int = 300,
+        *,
+        grid: tuple[int, int] | None = None,
+        compactness: float = 0.1,
+        steps: int = 4,
+        temperature: float = 0.1,
+        hard: bool = False,
+    ) -> None:
+        super().__init__()
+        if count < 1 or (grid is not None and min(grid) < 1):
+            raise ValueError(f"expected a count or a grid of at least 1, got {grid or count}")
+        self.count = count
+        self.rows, self.columns = grid or (0, 0)
+        self.compactness = float(compactness)
+        self.steps = steps
+        self.temperature = 0.0 if hard else float(temperature)
+
+    def forward(self, features: Tensor) -> Superpixels:
+        check_maps(features, "features")
+        rows, columns = self.rows, self.columns
+        if rows == 0:
+            height, width = features.size(-2), features.size(-1)
+            rows = max(1, min([int(math.sqrt(self.count * height / width) + 0.5), height, self.count]))
+            columns = max(1, min(int(self.count / rows + 0.5), width))
+        return slic(features, (rows, columns), self.compactness, self.steps, self.temperature)
+
+
+class SuperpixelPool(nn.Module):
+    """Reduce (B,C,H,W) features over the regions of a (B,H,W) label map, by ``"mean"``, ``"sum"`` or ``"max"``.
+
+    It returns the regions' features (B,N,C) and ``valid`` (B,N), which is false for an unused label. N is
+    ``count``, which ``torch.export`` needs, or else the highest label plus 1.
+    """
+
+    def __init__(self, reduce: str = "mean", count: int | None = None) -> None:
+        super().__init__()
+        self.reduce = reduce
+        self.count = count or 0
+
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        count = self.count if self.count > 0 else int(labels.max()) + 1
+        pooled, areas = pool(features, labels, count, self.reduce)
+        return pooled, areas > 0

@@ -1,0 +1,44 @@
+"""The LS-SVM layer."""
+
+from torch import Tensor, nn
+
+from torchsal.functional.modes import without_padding
+from torchsal.functional.svm import check_samples, linear_kernel, ls_svm_decisions, rbf_kernel
+from torchsal.nn.constrained import Positive
+
+
+class LSSVM(nn.Module):
+    """Fit a weighted LS-SVM to each set of samples (Li eq. 1-2) and return its ``f(x)`` at each of them.
+
+    A sample of weight 0 is scored without being fitted. Practical up to a few thousand samples.
+
+    Args:
+        c: the learnable C.
+        kernel: ``"linear"`` or ``"rbf"``.
+        gamma: the learnable bandwidth of the RBF kernel.
+
+    >>> import torch
+    >>> LSSVM(c=2.0)(torch.tensor([[1.0], [-1.0]]), torch.tensor([1.0, -1.0]), torch.ones(2)).detach()
+    tensor([ 0.8000, -0.8000])
+    """
+
+    def __init__(self, c: float = 1.0, kernel: str = "linear", gamma: float = 1.0) -> None:
+        super().__init__()
+        if kernel not in ("linear", "rbf"):
+            raise ValueError(f"expected kernel to be 'linear' or 'rbf', got {kernel!r}")
+        self.c = Positive(c)
+        self.gamma = Positive(gamma) if kernel == "rbf" else None
+
+    def forward(
+        self, features: Tensor, labels: Tensor, weights: Tensor, valid: Tensor | None = None
+    ) -> Tensor:
+        """Features (...,N,D), labels of +1 and -1 (...,N) and weights (...,N) give decisions (...,N)."""
+        check_samples(features, labels, weights)
+        points = without_padding(features.double(), valid)
+        costs = self.c().double() * (weights.double() if valid is None else weights.double() * valid)
+        if self.gamma is not None:  # noqa: SIM108
+            kernel = rbf_kernel(points, self.gamma())
+        else:
+            kernel = linear_kernel(points)
+        decisions = ls_svm_decisions(kernel, labels.double(), costs).to(features.dtype)
+        return decisions if valid is None else decisions * valid
