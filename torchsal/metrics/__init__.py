@@ -1,0 +1,47 @@
+"""Saliency scores: torchmetrics classes and the functions under them."""
+
+from torchsal.metrics.classes import (
+    AUC,
+    MAE,
+    AdaptiveF,
+    AdaptivePrecision,
+    AdaptiveRecall,
+    FCurve,
+    IoU,
+    MaxE,
+    MaxF,
+    MaxFOfMeanPR,
+    MeanF,
+    PRCurve,
+    ROCCurve,
+    SaliencyScores,
+    SMeasure,
+    VOCOverlap,
+    WeightedF,
+)
+from torchsal.metrics.functional import CURVES, KEYS, image_statistics, saliency_scores, summarise
+
+__all__ = [
+    "AUC",
+    "CURVES",
+    "KEYS",
+    "MAE",
+    "AdaptiveF",
+    "AdaptivePrecision",
+    "AdaptiveRecall",
+    "FCurve",
+    "IoU",
+    "MaxE",
+    "MaxF",
+    "MaxFOfMeanPR",
+    "MeanF",
+    "PRCurve",
+    "ROCCurve",
+    "SMeasure",
+    "SaliencyScores",
+    "VOCOverlap",
+    "WeightedF",
+    "image_statistics",
+    "saliency_scores",
+    "summarise",
+]

@@ -1,0 +1,39 @@
+"""The weighted F-measure (Margolin et al., CVPR 2014)."""
+
+import numpy as np
+from scipy import ndimage
+from torch import Tensor
+
+from torchsal.metrics.levels import EPS
+
+SIGMA, RADIUS = 5.0, 3  # of the Gaussian through which neighbouring errors excuse one another
+HALF_DISTANCE = 5.0  # a false alarm counts 1 on the object, 1.5 this many pixels away and 2 far from it
+
+
+def weighted_f_measure(levels: Tensor, mask: Tensor, values: Tensor) -> float:
+    """Score one uint8 map (H,W), whose levels stand for ``values`` (256,). An empty mask scores 0."""
+    grey, inside, value = levels.cpu().numpy(), mask.cpu().numpy(), values.cpu().numpy()
+    if not inside.any():
+        return 0.0
+    nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
+
+    # Misses matter only on the object, so they are blurred only around it.
+    box = tuple(_span(inside.any(across)) for across in (1, 0))
+    miss = (1 - value).take(grey.take(nearest[0][box] * np.intp(grey.shape[1]) + nearest[1][box]))
+    blurred = ndimage.gaussian_filter(miss, SIGMA, radius=RADIUS, mode="constant")
+    recall = 1 - np.minimum(miss, blurred)[inside[box]].mean()
+
+    rows, columns = np.indices(grey.shape, dtype=np.float32, sparse=True)
+    down, across = nearest.astype(np.float32)
+    distance = np.sqrt((down - rows) ** 2 + (across - columns) ** 2)
+    importance = (2 - np.exp2(distance / -HALF_DISTANCE)) * ~inside
+    false_alarms = (value.take(grey) * importance).sum()
+
+    hits = recall * np.count_nonzero(inside)
+    precision = hits / (hits + false_alarms + EPS)
+    return float(2 * precision * recall / (precision + recall + EPS))
+
+
+def _span(occupied: np.ndarray) -> slice:
+    where = np.flatnonzero(occupied)
+    return slice(max(where[0] - RADIUS, 0), where[-1] + RADIUS + 1)
