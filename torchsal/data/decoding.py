@@ -2,6 +2,8 @@
 
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedReader
 from os import PathLike
 from pathlib import Path
@@ -16,10 +18,27 @@ _pillow_limit_lock = threading.Lock()
 
 def decode(path: str | PathLike[str]) -> Image.Image:
     """The file's first frame, turned as its EXIF tag says. A file that is no sound image is a ValueError."""
+    with open_image(path) as image:
+        image.load()
+        image.getexif()  # cached from here on; the raw tags go, as Pillow fails at rewriting odd ones
+        for key in ("exif", "Raw profile type exif"):
+            image.info.pop(key, None)
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def count_pixels(path: str | PathLike[str]) -> int:
+    """Width times height, from the header alone."""
+    with open_image(path) as image:
+        return image.width * image.height
+
+
+@contextmanager
+def open_image(path: str | PathLike[str]) -> Iterator[Image.Image]:
+    """Yield an image with only its header read. What Pillow raises in the block becomes a ValueError."""
     with Path(path).open("rb") as file:
         try:
-            image = _open_within_limit(file)
-            ImageOps.exif_transpose(image, in_place=True)
+            yield _open_within_limit(file)
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
             raise ValueError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
         except UnidentifiedImageError:
@@ -28,7 +47,6 @@ def decode(path: str | PathLike[str]) -> Image.Image:
             raise
         except Exception as error:  # Pillow's parsers raise a dozen types on damaged files
             raise ValueError(f"{path}: damaged or truncated image ({error})") from error
-    return image
 
 
 def _open_within_limit(file: BufferedReader) -> Image.Image:

@@ -16,16 +16,19 @@ LITTER_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 def find_images(folder: str | PathLike[str]) -> list[Path]:
     """The image files in a folder and its sub-folders, sorted, without hidden files or system litter."""
-    found = []
-    for path in Path(folder).iterdir():
+    return sorted(_walk(Path(folder), ()))
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    above = (*above, folder.resolve())
+    for path in folder.iterdir():
         if path.name.startswith(LITTER_PREFIXES):
             continue
-        if path.is_dir():
-            if not Path(folder).resolve().is_relative_to(path.resolve()):  # a link back up would never end
-                found += find_images(path)
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
-            found.append(path)
-    return sorted(found)
+        if not path.is_dir():
+            if path.suffix.lower() in IMAGE_SUFFIXES:
+                yield path
+        elif path.resolve() not in above:  # a link back up would never end
+            yield from _walk(path, above)
 
 
 @contextmanager

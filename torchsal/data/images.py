@@ -3,18 +3,30 @@
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image, ImageCms
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
-from torchsal.data.decoding import decode
+from torchsal.data.decoding import decode, open_image
 from torchsal.data.files import atomic_write
 
 BACKGROUND = (255, 255, 255)  # what shows through transparent pixels
 DEEP_GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 GREY_TOLERANCE = 24  # lossy formats tint grey pixels by a few levels
+
+SIGNATURE = "Written by torchsal"
+ALPHA_SUFFIXES = (".png", ".tif", ".tiff", ".webp")
+WRITABLE_SUFFIXES = (*ALPHA_SUFFIXES, ".jpg", ".jpeg", ".bmp")
+SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".png": {"compress_level": 1},  # zlib's default level is several times slower
+    ".jpg": {"quality": 95},
+    ".jpeg": {"quality": 95},
+    ".webp": {"lossless": True},
+}
 
 
 def read_image(path: str | PathLike[str]) -> Tensor:
@@ -47,18 +59,48 @@ def write_image(image: Tensor, path: str | PathLike[str]) -> None:
         raise ValueError(f"expected an image of shape (1, 3 or 4, H, W), got {tuple(image.shape)}")
     if not (image.is_floating_point() or image.dtype == torch.bool):
         raise TypeError(f"expected a bool image or a float image in [0,1], got {image.dtype}")
-    # A channel at a time, so that a large photo is never copied whole as floats.
-    planes = [plane.float().mul(255).round_().clamp_(0, 255).byte().cpu() for plane in image.detach()]
-    bands = [Image.fromarray(plane.numpy()) for plane in planes]
-    picture = Image.merge({1: "L", 3: "RGB", 4: "RGBA"}[len(bands)], bands)
-    with atomic_write(Path(path)) as temporary:
-        picture.save(temporary, compress_level=1, quality=95)  # zlib's default level is several times slower
+    suffix = Path(path).suffix.lower()
+    allowed = ALPHA_SUFFIXES if len(image) == 4 else WRITABLE_SUFFIXES
+    if suffix not in allowed:
+        raise ValueError(
+            f"cannot write {len(image)} channels to {path}; expected one of {', '.join(allowed)}"
+        )
+    picture = Image.merge(
+        {1: "L", 3: "RGB", 4: "RGBA"}[len(image)], [_band(plane) for plane in image.detach()]
+    )
+    text = PngInfo()
+    text.add_text("comment", SIGNATURE)
+    encoded = BytesIO()  # the temporary file then exists for an instant only, should the process be killed
+    picture.save(
+        encoded,
+        Image.registered_extensions()[suffix],
+        pnginfo=text,
+        comment=SIGNATURE,
+        **SAVE_OPTIONS.get(suffix, {}),
+    )
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(encoded.getbuffer())
+
+
+def written_by_torchsal(path: str | PathLike[str]) -> bool:
+    """Whether this is a PNG or JPEG file from ``write_image``."""
+    try:
+        with open_image(path) as image:
+            return image.info.get("comment") in (SIGNATURE, SIGNATURE.encode())
+    except (ValueError, OSError):
+        return False
 
 
 def is_grey(rgb: np.ndarray) -> bool:
     """Whether (...,3) uint8 pixels have no colour to speak of."""
     red, green, blue = np.moveaxis(rgb, -1, 0).astype(np.int16)
     return bool((np.maximum(abs(red - green), abs(green - blue)) <= GREY_TOLERANCE).all())
+
+
+def _band(plane: Tensor) -> Image.Image:
+    # In strips, so that a large photo is never copied whole as floats.
+    strips = [strip.float().mul(255).round_().clamp_(0, 255).byte() for strip in plane.split(256)]
+    return Image.fromarray(torch.cat(strips).cpu().numpy())
 
 
 def _deep_grey(image: Image.Image, path: str | PathLike[str]) -> np.ndarray:

@@ -36,8 +36,9 @@ def _foreground(image: Image.Image) -> np.ndarray:
         if image.mode == "F" and levels.max() <= 1:
             return levels > 0.5
         return _from_grey(levels / 257 if levels.max() > 255 else levels)
+    lossy = image.format == "JPEG"
     if image.mode in ("1", "L") and not image.has_transparency_data:
-        return _from_grey(np.asarray(image.convert("L")))
+        return _from_grey(np.asarray(image.convert("L")), lossy)
     rgba = np.array(image.convert("RGBA"))
     rgb, alpha = rgba[..., :3], rgba[..., 3]
     if alpha.min() < alpha.max() or not alpha.any():
@@ -46,15 +47,20 @@ def _foreground(image: Image.Image) -> np.ndarray:
         if not (shown.size and is_grey(shown) and np.ptp(shown) > 128):  # else white on black, with a margin
             return visible
         rgb[~visible] = 0
-    return _from_grey(rgb[..., 1]) if is_grey(rgb) else _from_colours(rgb, image)
+    return _from_grey(rgb[..., 1], lossy) if is_grey(rgb) else _from_colours(rgb, image)
 
 
-def _from_grey(levels: np.ndarray) -> np.ndarray:
+def _from_grey(levels: np.ndarray, lossy: bool = False) -> np.ndarray:
+    if lossy and BLACK < levels.max() < 192:  # ringing lifts a mid-grey object over 128 in places
+        return _above_half(levels)
     if levels.max() > 128:
+        dim = levels[(levels > 0) & (levels < 255)]
+        if (dim == 1).all() and 2 * dim.size > np.count_nonzero(levels):
+            raise ValueError("cannot tell whether the label 1 or 255 is the object")
         return levels > 128
     labels = np.unique(levels)
     if len(labels) > MAX_LABELS:
-        return levels > labels[-1] / 2
+        return _above_half(levels)
     if len(labels) > 1 and labels[0] > 0:
         raise ValueError(f"cannot tell which of the labels {labels.tolist()} is the background, as none is 0")
     return levels > 0
@@ -69,4 +75,9 @@ def _from_colours(rgb: np.ndarray, image: Image.Image) -> np.ndarray:
             raise ValueError("cannot tell which colour is the background, as none is black")
     if image.mode == "P" or Image.fromarray(rgb).getcolors(MAX_LABELS):
         return (brightness > BLACK) & (rgb != VOC_VOID).any(axis=-1)
-    return brightness > np.median(brightness[brightness > BLACK]) / 2
+    return _above_half(rgb.sum(axis=-1, dtype=np.uint16))  # the sum holds up where two colours blend
+
+
+def _above_half(levels: np.ndarray) -> np.ndarray:
+    """Above half the object's usual level, which ringing and soft edges do not move."""
+    return levels > np.median(levels[levels > levels.max() / 2]) / 2

@@ -1,0 +1,212 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageCms, ImageOps
+
+from torchsal.data import read_image, read_map, write_image
+from torchsal.data.images import written_by_torchsal
+
+COLOURS = np.array([[200, 30, 30], [30, 200, 30], [30, 30, 200], [240, 240, 20], [0, 0, 0], [90, 90, 90]])
+PIXELS = COLOURS.reshape(2, 3, 3).repeat(32, 0).repeat(32, 1).astype(np.uint8)
+PHOTO = Image.fromarray(PIXELS)
+RAMP = np.arange(256, dtype=np.uint8).reshape(8, 32)
+
+
+def levels(path):
+    return read_image(path).permute(1, 2, 0).numpy() * 255
+
+
+def raw_png(width, height, depth, colour_type, rows):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
+    body = zlib.compress(b"".join(b"\0" + row for row in rows))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", body) + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        ("a.png", "RGB"),
+        ("a.png", "RGBA"),
+        ("a.png", "P"),
+        ("a.gif", "P"),
+        ("a.bmp", "RGB"),
+        ("a.tif", "RGB"),
+        ("a.tif", "CMYK"),
+        ("a.jpg", "CMYK"),
+        ("a.webp", "RGB"),
+        ("a.ppm", "RGB"),
+        ("my photo é 猫.JPG", "RGB"),
+    ],
+)
+def test_every_format_reads_as_the_plain_file(tmp_path, name, mode):
+    picture = PHOTO.quantize() if mode == "P" else PHOTO.convert(mode)
+    options = {"quality": 100, "subsampling": 0} if name.lower().endswith("jpg") else {"lossless": True}
+    picture.save(tmp_path / name, **options)
+    image = read_image(tmp_path / name)
+    assert image.dtype == torch.float32
+    assert image.is_contiguous()
+    np.testing.assert_allclose(levels(tmp_path / name), PIXELS, atol=2 if "quality" in options else 1e-4)
+
+
+def test_content_decides_the_format_not_the_suffix(tmp_path):
+    PHOTO.save(tmp_path / "a.jpg", "PNG")
+    np.testing.assert_allclose(levels(tmp_path / "a.jpg"), PIXELS, atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_is_applied_once(tmp_path, suffix, orientation):
+    stored = {
+        1: PIXELS,
+        2: PIXELS[:, ::-1],
+        3: PIXELS[::-1, ::-1],
+        4: PIXELS[::-1],
+        5: PIXELS.swapaxes(0, 1),
+        6: np.rot90(PIXELS),
+        7: PIXELS[::-1, ::-1].swapaxes(0, 1),
+        8: np.rot90(PIXELS, -1),
+    }[orientation]
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(stored).save(tmp_path / f"a.{suffix}", exif=exif, lossless=True)
+    assert np.abs(levels(tmp_path / f"a.{suffix}") - PIXELS).mean() < 4
+
+
+def test_a_malformed_exif_tag_does_not_spoil_the_photo(tmp_path):
+    orientation = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 4, b"abc\0")
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + orientation + resolution_as_text + bytes(4)
+    PHOTO.save(tmp_path / "a.jpg", exif=exif)
+    assert read_image(tmp_path / "a.jpg").shape == (3, 96, 64)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("a.png", RAMP),
+        ("a.png", RAMP.astype(np.uint16) * 257),
+        ("a.tif", (RAMP.astype(np.uint16) * 257).astype(">u2")),
+        ("a.pgm", RAMP.astype(np.uint16) * 257),
+        ("a.tif", RAMP.astype(np.float32) / 255),
+    ],
+)
+def test_grey_of_any_depth_is_scaled(tmp_path, name, values):
+    Image.fromarray(values).save(tmp_path / name)
+    np.testing.assert_allclose(levels(tmp_path / name), np.stack([RAMP] * 3, -1), atol=1e-3)
+    np.testing.assert_allclose(read_map(tmp_path / name), RAMP[None] / 255, atol=1e-6)
+
+
+def test_16_bit_rgb_is_scaled(tmp_path):
+    rows = [(row.astype(np.uint16) * 257).astype(">u2").tobytes() for row in PIXELS]
+    (tmp_path / "a.png").write_bytes(raw_png(96, 64, 16, 2, rows))
+    np.testing.assert_allclose(levels(tmp_path / "a.png"), PIXELS, atol=1e-4)
+
+
+def test_floats_of_unknown_scale_are_refused(tmp_path):
+    Image.fromarray(RAMP.astype(np.float32)).save(tmp_path / "a.tif")
+    with pytest.raises(ValueError, match="from 0 to 1, got 0 to 255"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_transparency_is_composited_on_white(tmp_path):
+    rgba = np.random.default_rng(0).integers(0, 256, (16, 16, 4), dtype=np.uint8)
+    rgba[:8, :, 3] = 0
+    Image.fromarray(rgba).save(tmp_path / "a.png")
+    alpha = rgba[..., 3:] / 255
+    np.testing.assert_allclose(levels(tmp_path / "a.png"), rgba[..., :3] * alpha + 255 * (1 - alpha), atol=1)
+    assert (read_image(tmp_path / "a.png")[:, :8] == 1).all()
+
+
+@pytest.mark.parametrize("kind", ["palette", "gif", "rgb", "grey", "deep grey"])
+def test_a_transparent_colour_is_white(tmp_path, kind):
+    picture, key = {
+        "palette": (PHOTO.quantize(), PHOTO.quantize().getpixel((0, 0))),
+        "gif": (PHOTO.quantize(), PHOTO.quantize().getpixel((0, 0))),
+        "rgb": (PHOTO, (200, 30, 30)),
+        "grey": (Image.fromarray(RAMP), 0),
+        "deep grey": (Image.fromarray(RAMP.astype(np.uint16) * 257), 0),
+    }[kind]
+    picture.save(tmp_path / "a", "GIF" if kind == "gif" else "PNG", transparency=key)
+    image = read_image(tmp_path / "a")
+    assert (image[:, 0, 0] == 1).all()
+    assert (image[:, -1, 0] < 1).all()
+
+
+def test_a_colour_profile_is_applied_and_a_damaged_one_ignored(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"temp").replace(b"bXYZ", b"rXYZ").replace(b"temp", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    Image.fromarray(PIXELS[..., ::-1]).save(tmp_path / "swapped.png", icc_profile=swapped)
+    PHOTO.save(tmp_path / "damaged.png", icc_profile=b"nonsense")
+    for name in ("swapped.png", "damaged.png"):
+        np.testing.assert_allclose(levels(tmp_path / name), PIXELS, atol=1.01)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "bmp", "gif"])
+def test_a_truncated_file_is_named(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), dtype=np.uint8)).save(path)
+    whole = path.read_bytes()
+    for length in (0, 10, 40, len(whole) // 2, len(whole) * 9 // 10):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match=rf"a\.{suffix}: (damaged|not an image)"):
+            read_image(path)
+
+
+@pytest.mark.parametrize("side", [16_000, 100_000])
+def test_past_the_limit_is_refused_from_the_header(tmp_path, side):
+    (tmp_path / "a.png").write_bytes(raw_png(side, side, 8, 2, []))
+    pillow_limit = Image.MAX_IMAGE_PIXELS
+    with pytest.raises(ValueError, match="limit of 250 megapixels"):
+        read_image(tmp_path / "a.png")
+    assert pillow_limit == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_pillows_lower_limit_does_not_apply(tmp_path, monkeypatch, suffix):
+    PHOTO.save(tmp_path / f"a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_image(tmp_path / f"a.{suffix}").shape == (3, 64, 96)
+
+
+def test_a_map_may_be_grey_rgb_but_not_a_heat_map(tmp_path):
+    Image.fromarray(RAMP).convert("RGB").save(tmp_path / "grey.png")
+    np.testing.assert_allclose(read_map(tmp_path / "grey.png"), RAMP[None] / 255, atol=1e-6)
+    ImageOps.colorize(Image.fromarray(RAMP), "blue", "red").save(tmp_path / "heat.png")
+    with pytest.raises(ValueError, match="expected a grey saliency map"):
+        read_map(tmp_path / "heat.png")
+
+
+@pytest.mark.parametrize(("channels", "mode"), [(1, "L"), (3, "RGB"), (4, "RGBA")])
+def test_writing_rounds_to_8_bits(tmp_path, channels, mode):
+    image = torch.rand(channels, 300, 7, generator=torch.Generator().manual_seed(0))
+    write_image(image, tmp_path / "new" / "a.png")
+    with Image.open(tmp_path / "new" / "a.png") as written:
+        assert written.mode == mode
+        np.testing.assert_allclose(np.atleast_3d(written), image.permute(1, 2, 0) * 255, atol=0.501)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_our_files_are_told_from_others(tmp_path, suffix):
+    write_image(torch.zeros(3, 4, 4), tmp_path / f"ours.{suffix}")
+    PHOTO.save(tmp_path / f"theirs.{suffix}")
+    assert written_by_torchsal(tmp_path / f"ours.{suffix}")
+    assert not written_by_torchsal(tmp_path / f"theirs.{suffix}")
+
+
+def test_writing_refuses_what_would_be_wrong(tmp_path):
+    with pytest.raises(ValueError, match="cannot write 4 channels"):
+        write_image(torch.zeros(4, 2, 2), tmp_path / "a.jpg")
+    with pytest.raises(ValueError, match=r"got \(1, 1, 2, 2\)"):
+        write_image(torch.zeros(1, 1, 2, 2), tmp_path / "a.png")
+    with pytest.raises(TypeError, match="uint8"):
+        write_image(torch.zeros(1, 2, 2, dtype=torch.uint8), tmp_path / "a.png")
+    assert not list(tmp_path.iterdir())
