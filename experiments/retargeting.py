@@ -1,0 +1,77 @@
+"""How much of the labelled object each method keeps at half width, and how long retargeting takes.
+
+TORCHSAL_DATA=DATA python -m experiments.retargeting [--model NAME] [--data SOD]
+"""
+
+import argparse
+import os
+import statistics
+from collections import defaultdict
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from kornia.color import rgb_to_grayscale
+from torch import Tensor
+
+import torchsal
+from experiments.timing import median_seconds, photo_batch, yardstick
+from torchsal.apps import best_window, retarget
+from torchsal.apps.retargeting import retarget_layers
+from torchsal.apps.seams import carve_seams
+from torchsal.data import find_images
+
+
+def gradient_carving(image: Tensor, mask: Tensor, width: int) -> Tensor:
+    """Avidan and Shamir's seams, by the gradient magnitude of the original photo."""
+    energy = sum(slope.abs() for slope in torch.gradient(rgb_to_grayscale(image)[0])).numpy()
+    _, kept = next(islice(carve_seams(np.zeros_like(energy), energy), image.shape[2] - width - 1, None))
+    return mask[0].gather(1, torch.from_numpy(kept).long())
+
+
+def halved_masks(image: Tensor, saliency: Tensor, mask: Tensor) -> dict[str, Tensor]:
+    """The labels, put through each way of halving the photo's width."""
+    height, width = image.shape[1], image.shape[2] // 2
+    _, left = best_window(saliency, width=width, height=height)
+    return {
+        "`retarget`": retarget_layers(mask, image, saliency, width, height),
+        "`crop`": mask.narrow(2, left, width),
+        "centre crop": mask.narrow(2, (image.shape[2] - width) // 2, width),
+        "gradient seam carving": gradient_carving(image, mask, width),
+    }
+
+
+@torch.inference_mode()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--model", default="fused")
+    parser.add_argument("--data", default="SOD", help="a folder in TORCHSAL_DATA")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    model = torchsal.create_model(arguments.model)
+    folder = Path(os.environ["TORCHSAL_DATA"]) / arguments.data
+
+    shares = defaultdict(list)
+    for path in find_images(folder / "images"):
+        image, mask = torchsal.read_image(path), torchsal.read_mask(folder / "masks" / f"{path.stem}.png")
+        if mask.any():
+            for method, kept in halved_masks(image, model(image[None])[0], mask.float()).items():
+                shares[method].append(float(kept.sum() / mask.sum()))
+    print(f"| method | object pixels kept, {arguments.data}, `{arguments.model}` |\n|---|---|")
+    for method, values in shares.items():
+        print(f"| {method} | {statistics.mean(values):.3f} |")
+
+    def seconds(image: Tensor, blank: bool) -> float:
+        return median_seconds(
+            lambda: retarget(image, model(image) * (not blank), width=200, height=300), 1, 1
+        )
+
+    print("\n| 400x300 to 200x300, model included | time |\n|---|---|")
+    for case, blank in (("usual", False), ("all 200 seams carved", True)):
+        time = statistics.mean(seconds(image, blank) for image in photo_batch(4).split(1))
+        print(f"| {case} | {time / yardstick():.1f} Y |")
+
+
+if __name__ == "__main__":
+    main()

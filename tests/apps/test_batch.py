@@ -1,0 +1,67 @@
+import threading
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+from torchsal.apps import batch, process_files
+
+
+class Red(nn.Module):
+    def __init__(self, on_call=lambda: None):
+        super().__init__()
+        self.on_call = on_call
+
+    def forward(self, images):
+        self.on_call()
+        return images[:, :1]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "in").mkdir()
+    for index in range(8):
+        Image.new("RGB", (10 + index, 10), (index, 99, 99)).save(tmp_path / "in" / f"{index}.png")
+    return tmp_path / "in"
+
+
+@pytest.fixture(autouse=True)
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    assert torch.get_num_threads() == 2
+    torch.set_num_threads(before)
+
+
+def test_photos_are_worked_on_side_by_side_and_each_gets_its_own_map(photos, tmp_path):
+    outcomes = process_files(Red(threading.Barrier(2, timeout=20).wait), photos, tmp_path / "out")
+    assert list(outcomes.values()) == [None] * 8
+    for index in range(8):
+        np.testing.assert_array_equal(
+            Image.open(tmp_path / "out" / f"{index}.png"), np.full((10, 10 + index), index)
+        )
+
+
+def test_large_photos_take_turns(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "PIXELS_IN_FLIGHT", 150)
+    done_at_each_start = []
+    model = Red(lambda: done_at_each_start.append(len(list(tmp_path.glob("out/*.png")))))
+    process_files(model, photos, tmp_path / "out")
+    assert done_at_each_start == list(range(8))
+
+
+def test_an_interruption_stops_the_run_and_leaves_whole_files(photos, tmp_path):
+    def render(image, saliency):
+        if image.shape[-1] >= 12:
+            raise KeyboardInterrupt
+        return saliency
+
+    with pytest.raises(KeyboardInterrupt):
+        process_files(Red(), photos, tmp_path / "out", {"map": render})
+    assert sorted(np.array(Image.open(path)).shape for path in (tmp_path / "out").iterdir()) == [
+        (10, 10),
+        (10, 11),
+    ]

@@ -1,0 +1,144 @@
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import torchsal
+from torchsal.cli import main
+
+MODEL = ["--model", "chm"]
+
+
+@pytest.fixture
+def photo(tmp_path):
+    pixels = np.random.default_rng(0).integers(60, 80, (60, 90, 3), dtype=np.uint8)
+    pixels[20:40, 50:70] = (230, 30, 30)
+    (tmp_path / "in").mkdir()
+    Image.fromarray(pixels).save(tmp_path / "in" / "photo.png")
+    return tmp_path / "in" / "photo.png"
+
+
+def run(command, *arguments, model=MODEL):
+    return main([command, *map(str, [*arguments, *model])])
+
+
+def pixels_of(path):
+    with Image.open(path) as image:
+        return np.array(image)
+
+
+def reds(path):
+    return int((pixels_of(path)[..., 0] > 200).sum())
+
+
+def assert_is_map_of(model, photo, path):
+    expected = model(torchsal.read_image(photo)[None])[0, 0].detach() * 255
+    np.testing.assert_allclose(pixels_of(path), expected, atol=0.51)
+
+
+def test_a_messy_folder_gives_every_map_that_it_can(photo, tmp_path, capsys):
+    folder, out = photo.parent, tmp_path / "out"
+    (folder / "sub").mkdir()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(pixels_of(photo))).save(folder / "sub" / "turned é.PNG", exif=exif)
+    (folder / "cut.png").write_bytes(photo.read_bytes()[:2000])
+    for name in ("text.jpg", "._photo.png", "Thumbs.db"):
+        (folder / name).write_text("not a picture")
+
+    assert run("predict", folder, "--out", out) == 1
+    assert sorted(out.rglob("*.*")) == [out / "photo.png", out / "sub" / "turned é.png"]
+    assert_is_map_of(torchsal.create_model("chm"), photo, out / "photo.png")
+    np.testing.assert_array_equal(pixels_of(out / "sub" / "turned é.png"), pixels_of(out / "photo.png"))
+    printed = capsys.readouterr()
+    failures = [line for line in printed.err.splitlines() if line.startswith("failed")]
+    assert len(failures) == 2
+    assert "cut.png: damaged" in failures[0]
+    assert "text.jpg: not an image" in failures[1]
+    assert "2 of 4" in printed.out
+
+
+def test_masks_and_overlays_and_a_second_run(photo, tmp_path):
+    for _ in range(2):
+        assert run("predict", photo, "--out", tmp_path, "--write", "mask", "overlay") == 0
+    mask = pixels_of(tmp_path / "mask" / "photo.png")
+    assert (set(mask.flat), mask[30, 60], mask[5, 5]) == ({0, 255}, 255, 0)
+    assert pixels_of(tmp_path / "overlay" / "photo.png").shape == (60, 90, 3)
+
+
+def test_options_and_weight_files_choose_the_model(photo, tmp_path):
+    model = torchsal.create_model("hypergraph", hard=True)
+    torchsal.save_weights(model, tmp_path / "weights.pt")
+    for choice in (
+        ["--weights", tmp_path / "weights.pt"],
+        ["--model", "hypergraph", "--option", "hard=true"],
+    ):
+        assert run("predict", photo, "--out", tmp_path / "map.png", model=choice) == 0
+        assert_is_map_of(model, photo, tmp_path / "map.png")
+
+
+def test_cutout(photo, tmp_path):
+    assert run("cutout", photo, "--out", tmp_path / "out") == 0
+    rgba = pixels_of(tmp_path / "out" / "photo.png")
+    assert rgba.shape == (60, 90, 4)
+    assert rgba[30, 60].tolist() == [230, 30, 30, 255]
+    assert not rgba[:, :20].any()
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "value", "shape"),
+    [
+        ("crop", "--size", "40x30", (30, 40)),
+        ("crop", "--aspect", "2:3", (60, 40)),
+        ("retarget", "--size", "50%x60", (60, 45)),
+    ],
+)
+def test_resizing_keeps_the_object(photo, tmp_path, command, option, value, shape):
+    assert run(command, photo, "--out", tmp_path / "small.png", option, value) == 0
+    assert pixels_of(tmp_path / "small.png").shape[:2] == shape
+    assert reds(tmp_path / "small.png") >= 380
+
+
+def test_a_protect_mask_is_obeyed_and_never_replaced(photo, tmp_path):
+    protect = torch.zeros(1, 60, 90)
+    protect[..., :30] = 1
+    torchsal.write_image(protect, tmp_path / "protect.png")
+    arguments = [photo, "--size", "30x60", "--protect", tmp_path / "protect.png", "--out"]
+    assert run("retarget", *arguments, tmp_path / "small.png") == 0
+    np.testing.assert_array_equal(pixels_of(tmp_path / "small.png"), pixels_of(photo)[:, :30])
+    assert run("retarget", *arguments, tmp_path / "protect.png") == 1
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        (["--model", "chn"], "expected one of"),
+        (["--weights", "missing.pt"], "missing.pt"),
+        ([*MODEL, "--option", "colour=3"], "colour"),
+        ([*MODEL, "--faces"], "no face prior"),
+    ],
+)
+def test_a_bad_choice_of_model_is_one_line(photo, tmp_path, capsys, choice, message):
+    assert run("predict", photo, "--out", tmp_path / "out", model=choice) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_terminated_run_leaves_whole_files_only(photo, tmp_path):
+    for index in range(500):
+        (photo.parent / f"{index}.png").hardlink_to(photo)
+    out = tmp_path / "out"
+    command = [sys.executable, "-m", "torchsal", "predict", photo.parent, "--out", out, "--quiet", *MODEL]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not any(out.glob("[0-9]*")):
+            time.sleep(0.01)
+        process.send_signal(signal.SIGTERM)
+        assert process.communicate()[1] == "torchsal predict: interrupted\n"
+    assert process.returncode == 130
+    assert {pixels_of(path).shape for path in out.iterdir()} == {(60, 90)}

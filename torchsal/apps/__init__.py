@@ -1,0 +1,19 @@
+"""What a saliency map is for: masks, overlays, cut-outs, crops and retargeting, on tensors and on files."""
+
+from torchsal.apps.batch import process_files
+from torchsal.apps.cropping import best_window, crop
+from torchsal.apps.faces import WithFaces, detect_faces
+from torchsal.apps.retargeting import retarget
+from torchsal.apps.segmentation import adaptive_mask, cutout, overlay
+
+__all__ = [
+    "WithFaces",
+    "adaptive_mask",
+    "best_window",
+    "crop",
+    "cutout",
+    "detect_faces",
+    "overlay",
+    "process_files",
+    "retarget",
+]

@@ -1,0 +1,64 @@
+"""A face detector for the face prior of Jiang and Davis. It needs the ``faces`` extra."""
+
+import inspect
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+from kornia.color import rgb_to_grayscale
+from torch import Tensor, nn
+
+from torchsal.apps.scaling import resize
+from torchsal.functional.checks import check_images
+
+CASCADE = "haarcascade_frontalface_alt2.xml"
+SEARCH_SIDE = 640  # larger photos are shrunk to this, so the smallest face found is 1/27 of the long side
+MIN_FACE = 24
+MIN_NEIGHBOURS = 5
+
+_per_thread = threading.local()  # a cascade keeps the image that it is working on
+
+
+def detect_faces(images: Tensor) -> Tensor:
+    """(B,1,H,W), 1 inside the box of each upright frontal face in (B,3,H,W) RGB images and 0 elsewhere."""
+    check_images(images)
+    faces = torch.zeros_like(images[:, :1])
+    height, width = images.shape[-2:]
+    shrink = min(1, SEARCH_SIDE / max(height, width))
+    size = max(1, round(height * shrink)), max(1, round(width * shrink))
+    for image, face_map in zip(images.detach(), faces, strict=True):
+        grey = rgb_to_grayscale(resize(image, *size))[0].float().clamp(0, 1).mul(255).round().byte()
+        boxes = _cascade().detectMultiScale(
+            grey.cpu().numpy(), minNeighbors=MIN_NEIGHBOURS, minSize=(MIN_FACE, MIN_FACE)
+        )
+        for box in boxes:
+            left, top, across, down = (round(value / shrink) for value in box)
+            face_map[:, top : top + down, left : left + across] = 1
+    return faces
+
+
+class WithFaces(nn.Module):
+    """A detector that is given the faces found in its images."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        if "faces" not in inspect.signature(model.forward).parameters:
+            raise ValueError(f"{type(model).__name__} has no face prior; the submodular model has one")
+        _cascade()  # a missing extra is reported now, not once for each photo
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(B,3,H,W) -> (B,1,H,W)."""
+        return self.model(images, faces=detect_faces(images))
+
+
+def _cascade() -> Any:
+    try:
+        import cv2
+        from cv2.data import haarcascades
+    except ImportError:
+        raise ImportError("face detection needs OpenCV: pip install 'torchsal[faces]'") from None
+    if not hasattr(_per_thread, "cascade"):
+        _per_thread.cascade = cv2.CascadeClassifier(str(Path(haarcascades) / CASCADE))
+    return _per_thread.cascade

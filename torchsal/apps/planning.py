@@ -1,0 +1,109 @@
+"""Which photo is written where. Every clash is settled or refused before any work starts."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from torchsal.data.files import IMAGE_SUFFIXES, find_images
+from torchsal.data.images import WRITABLE_SUFFIXES, written_by_torchsal
+
+
+class Job(NamedTuple):
+    """A photo, and a path for each kind of picture to be made from it."""
+
+    source: Path
+    targets: tuple[Path, ...]
+
+
+def plan_jobs(
+    inputs: Iterable[str | PathLike[str]],
+    out: str | PathLike[str],
+    kinds: Sequence[str] = ("map",),
+    overwrite: bool = False,
+    spare: Iterable[Path] = (),
+) -> list[Job]:
+    """Name the outputs for some files and folders, as ``out/<stem>.png`` with sub-folders mirrored.
+
+    Several kinds get a sub-folder of ``out`` each. For a single picture, ``out`` may be the file itself.
+    The photos, and further inputs in ``spare``, are never replaced. Another file is if torchsal wrote it, or
+    with ``overwrite``.
+    """
+    out = Path(out)
+    photos = _find_photos([Path(path) for path in inputs], out)
+    if out.suffix.lower() in IMAGE_SUFFIXES and not out.is_dir():
+        if len(photos) * len(kinds) > 1:
+            raise ValueError(f"there are several pictures to write, so expected a folder, got the file {out}")
+        if out.suffix.lower() not in WRITABLE_SUFFIXES:
+            raise ValueError(f"cannot write {out}; expected one of {', '.join(WRITABLE_SUFFIXES)}")
+        jobs = [Job(source, (out,)) for source in photos]
+    else:
+        folders = [out / kind for kind in kinds] if len(kinds) > 1 else [out]
+        names = _output_names(photos)
+        jobs = [Job(source, tuple(folder / name for folder in folders)) for source, name in names.items()]
+    _check_targets(jobs, [*photos, *spare], overwrite)
+    return jobs
+
+
+def _find_photos(inputs: list[Path], out: Path) -> dict[Path, Path]:
+    """Each photo, with its path from the input that named it."""
+    photos: dict[Path, Path] = {}
+    results = out.resolve()
+    for path in inputs:
+        if not path.exists():
+            raise FileNotFoundError(f"no such file or folder: {path}")
+        if not path.is_dir():
+            photos.setdefault(path, Path(path.name))
+            continue
+        found = find_images(path)
+        if path.resolve() in results.parents:  # an earlier run's results are not this run's photos
+            found = [
+                file
+                for file in found
+                if not (results in file.resolve().parents and written_by_torchsal(file))
+            ]
+        if not found:
+            raise ValueError(f"no images in {path}")
+        for file in found:
+            photos.setdefault(file, file.relative_to(path))
+    return photos
+
+
+def _output_names(photos: dict[Path, Path]) -> dict[Path, Path]:
+    """``a.png`` for ``a.jpg``; but ``a.jpg.png`` and ``a.png.png`` where both are photos."""
+    stems = Counter(_folded(name.with_suffix(".png")) for name in photos.values())
+    names, owners = {}, dict[str, Path]()
+    for source, name in photos.items():
+        plain = name.with_suffix(".png")
+        names[source] = plain if stems[_folded(plain)] == 1 else name.with_name(f"{name.name}.png")
+        owner = owners.setdefault(_folded(names[source]), source)
+        if owner != source:
+            raise ValueError(f"{owner} and {source} would both be written as {plain}; run them separately")
+    return names
+
+
+def _check_targets(jobs: list[Job], inputs: list[Path], overwrite: bool) -> None:
+    sources = {_identity(path) for path in inputs if path.exists()}
+    for target in (target for job in jobs for target in job.targets):
+        if not target.exists():
+            folder = next(parent for parent in target.absolute().parents if parent.exists())
+            if not folder.is_dir():
+                raise NotADirectoryError(f"cannot write {target}: {folder} is not a folder")
+        elif _identity(target) in sources:
+            raise ValueError(f"the output {target} would replace an input; choose another output folder")
+        elif not (overwrite or written_by_torchsal(target)):
+            raise FileExistsError(
+                f"{target} exists and was not written by torchsal; choose another output, or pass --overwrite"
+            )
+
+
+def _folded(name: Path) -> str:
+    """A name as macOS and Windows compare it."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,108 @@
+"""Saliency-guided retargeting by seam carving and scaling (Li et al., section 4.4)."""
+
+from itertools import islice
+
+import numpy as np
+import torch
+from kornia.color import rgb_to_grayscale
+from torch import Tensor
+from torch.nn.functional import adaptive_max_pool2d, max_pool2d
+
+from torchsal.apps.checks import check_pair, check_size
+from torchsal.apps.scaling import resize, stretch
+from torchsal.apps.seams import carve_seams
+
+SALIENCY_WEIGHT = 1.0  # the cost of a fully salient pixel, where an edge from black to white costs 1
+SCALE_ABOVE = 0.75  # carving stops at a seam this salient, relative to the mean of the pixels left
+PROTECTED_COST = 1e5
+SEARCH_PIXELS = 250_000  # seams are found on a copy no larger than this, which keeps the time linear
+SEARCH_SIDE = 1000
+
+
+def retarget(
+    image: Tensor, saliency: Tensor, *, width: int, height: int, protect: Tensor | None = None
+) -> Tensor:
+    """A (3,H,W) or (B,3,H,W) image at exactly this size, with the background giving way first.
+
+    The image is scaled uniformly until it just covers the size. Seams then come out of the side that is too
+    long while they can avoid the object, and plain scaling does the rest.
+
+    Args:
+        saliency: (1,H,W) or (B,1,H,W).
+        protect: bool, of the same shape: pixels that no seam may cross. With it, scaling begins only when
+            every seam would.
+    """
+    check_pair(image, saliency)
+    check_size(width, height)
+    if protect is not None and (protect.shape != saliency.shape or protect.dtype != torch.bool):
+        raise ValueError(
+            f"expected a bool protect mask of shape {tuple(saliency.shape)}, as the image's map, "
+            f"got {protect.dtype} of shape {tuple(protect.shape)}"
+        )
+    if image.ndim == 3:
+        return retarget_layers(image, image, saliency, width, height, protect)
+    masks = [None] * len(image) if protect is None else list(protect)
+    triples = zip(image, saliency, masks, strict=True)
+    return torch.stack([retarget_layers(one, one, heat, width, height, mask) for one, heat, mask in triples])
+
+
+def retarget_layers(
+    layers: Tensor, image: Tensor, saliency: Tensor, width: int, height: int, protect: Tensor | None = None
+) -> Tensor:
+    """Do to any (C,H,W) ``layers``, such as labels, what ``retarget`` does to ``image``."""
+    rows, columns = image.shape[-2:]
+    if width * rows > height * columns:
+        protect = None if protect is None else protect.mT
+        return retarget_layers(layers.mT, image.mT, saliency.mT, height, width, protect).mT
+    excess = columns - max(1, round(width * rows / height))
+    if excess:
+        layers = _carve(layers, image, saliency, protect, excess)
+    return resize(layers, height, width)
+
+
+def _carve(layers: Tensor, image: Tensor, saliency: Tensor, protect: Tensor | None, excess: int) -> Tensor:
+    rows, columns = image.shape[-2:]
+    shrink = min(1, (SEARCH_PIXELS / (rows * columns)) ** 0.5, SEARCH_SIDE / max(rows, columns))
+    size = max(1, round(rows * shrink)), max(1, round(columns * shrink))
+    grey = _plane(resize(rgb_to_grayscale(image.detach()), *size))
+    importance = _plane(stretch(resize(saliency, *size)))
+    barrier = None
+    if protect is not None and protect.any():
+        covered = adaptive_max_pool2d(protect.float(), size)
+        # Enlarged seams spread into the neighbouring pixels, so keep them one pixel further off.
+        barrier = _plane(covered if shrink == 1 else max_pool2d(covered, 3, stride=1, padding=1))
+
+    step = columns / size[1]
+    wanted = min(round(excess / step), size[1] - 1)
+    kept = _kept_columns(grey, importance, barrier, wanted)
+    carved = size[1] - kept.shape[1]
+    if not carved:
+        return layers
+    width = columns - (excess if carved == wanted else round(carved * step))
+    skipped = torch.from_numpy(kept - np.arange(kept.shape[1])).to(layers.device)
+    shifts = resize(skipped[None] * ((columns - width) / carved), rows, width).round_().long()
+    sources = shifts.add_(torch.arange(width, device=layers.device))
+    return layers.gather(2, sources.expand(len(layers), -1, -1))
+
+
+def _kept_columns(
+    grey: np.ndarray, importance: np.ndarray, barrier: np.ndarray | None, count: int
+) -> np.ndarray:
+    """The columns (h,w-n) that are left after up to ``count`` seams."""
+    rows = np.arange(len(grey))
+    kept = np.tile(np.arange(grey.shape[1]), (len(grey), 1))
+    penalty = SALIENCY_WEIGHT * importance + (0 if barrier is None else PROTECTED_COST * barrier)
+    importance_left = importance.sum(dtype=np.float64)
+    for seam, remaining in islice(carve_seams(grey, penalty), count):
+        lost = importance[rows, seam].sum()
+        if barrier is None:
+            if lost > SCALE_ABOVE * importance_left / kept.shape[1]:
+                break
+        elif barrier[rows, seam].any():
+            break
+        kept, importance_left = remaining, importance_left - lost
+    return kept
+
+
+def _plane(channel: Tensor) -> np.ndarray:
+    return channel[0].float().cpu().contiguous().numpy()

@@ -1,0 +1,18 @@
+"""The core's resizing and stretching, for single pictures of any float dtype."""
+
+from torch import Tensor
+
+from torchsal.functional import maps
+from torchsal.functional.linalg import at_least_float32
+
+
+def stretch(saliency: Tensor) -> Tensor:
+    """Each (...,1,H,W) map scaled to span [0,1], without its gradient. A constant map becomes 0."""
+    return maps.stretch(at_least_float32(saliency.detach()).flatten(-2)).view(saliency.shape)
+
+
+def resize(image: Tensor, height: int, width: int) -> Tensor:
+    """(C,H,W) at another size, antialiased."""
+    if image.shape[-2:] == (height, width):
+        return image
+    return maps.resize(at_least_float32(image[None]), height, width)[0].to(image.dtype)

@@ -1,0 +1,43 @@
+"""Masks, overlays and cut-outs (Li et al., section 4.3)."""
+
+import torch
+from torch import Tensor
+
+from torchsal.apps.checks import check_pair, check_saliency
+from torchsal.apps.scaling import stretch
+
+CUTOUT_CEILING = 0.5
+
+
+def adaptive_mask(saliency: Tensor, ceiling: float = 1.0) -> Tensor:
+    """Where a (...,1,H,W) map, stretched to [0,1], reaches twice its mean or ``ceiling``, whichever is lower.
+
+    A constant map gives an empty mask.
+
+    >>> adaptive_mask(torch.tensor([[[0.0, 0.1, 0.2, 0.9]]]))
+    tensor([[[False, False, False,  True]]])
+    """
+    check_saliency(saliency)
+    saliency = stretch(saliency)
+    threshold = (2 * saliency.mean((-2, -1), keepdim=True)).clamp(max=ceiling)
+    return (saliency >= threshold) & (saliency > 0)
+
+
+def cutout(image: Tensor, saliency: Tensor) -> Tensor:
+    """The salient object of a (...,3,H,W) image as (...,4,H,W) RGBA. Transparent pixels are all zero.
+
+    The adaptive threshold is capped, or it would keep next to nothing of an object that fills half the frame.
+    """
+    check_pair(image, saliency)
+    mask = adaptive_mask(saliency, CUTOUT_CEILING)
+    return torch.cat([image, mask.to(image.dtype)], dim=-3).masked_fill_(~mask, 0)
+
+
+def overlay(image: Tensor, saliency: Tensor, opacity: float = 0.5) -> Tensor:
+    """A (...,3,H,W) image under its map's heat: black at 0, through red and yellow, to white at 1."""
+    check_pair(image, saliency)
+    if not 0 <= opacity <= 1:
+        raise ValueError(f"expected an opacity from 0 to 1, got {opacity}")
+    onsets = torch.arange(3, device=image.device).view(3, 1, 1) / 3
+    heat = (saliency - onsets).to(image.dtype).mul_(3).clamp_(0, 1)
+    return heat.lerp_(image, 1 - opacity)

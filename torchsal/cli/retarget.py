@@ -1,0 +1,33 @@
+"""``torchsal retarget``"""
+
+from pathlib import Path
+
+from torch import Tensor
+
+from torchsal.apps import retarget
+from torchsal.cli.photo_commands import photo_parser, run_on_photos
+from torchsal.cli.sizes import parse_size
+from torchsal.data import read_mask
+
+
+def main(argv: list[str]) -> int:
+    parser = photo_parser("retarget")
+    parser.add_argument(
+        "--size", required=True, type=parse_size, metavar="WxH", help="such as 640x480 or 50%%x100%%"
+    )
+    parser.add_argument(
+        "--protect",
+        type=Path,
+        metavar="MASK",
+        help="a mask of the photo's size: white where no seam may pass",
+    )
+    arguments = parser.parse_args(argv)
+    protect = read_mask(arguments.protect) if arguments.protect else None
+
+    def render(image: Tensor, saliency: Tensor) -> Tensor:
+        size = arguments.size.in_pixels(image.shape[2], image.shape[1])
+        return retarget(image, saliency, protect=protect, **size)
+
+    return run_on_photos(
+        arguments, {"retarget": render}, spare=[arguments.protect] if arguments.protect else []
+    )
