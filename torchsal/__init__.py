@@ -2,10 +2,12 @@
 
 from torchsal import functional, nn
 from torchsal.data import read_image, read_map, read_mask, write_image
+from torchsal.exporting import export
 from torchsal.models import create_model, list_models, load_model, save_weights
 
 __all__ = [
     "create_model",
+    "export",
     "functional",
     "list_models",
     "load_model",
