@@ -5,6 +5,7 @@ from torch import Tensor
 
 from torchsal.functional.checks import check_flags, check_float, check_size, check_square
 from torchsal.functional.linalg import (
+    as_tensor,
     at_least_float32,
     invert_positive_definite,
     matmul,
@@ -74,7 +75,7 @@ def soft_harmonic_solve(
 
 
 def harmonic_profits(
-    affinity: Tensor, prior: Tensor, theta: Tensor, z: Tensor, valid: Tensor | None = None
+    affinity: Tensor, prior: Tensor, theta: float | Tensor, z: float | Tensor, valid: Tensor | None = None
 ) -> Tensor:
     """Every profit ``c_ij`` of Jiang eq. 5 from one factorisation.
 
@@ -95,10 +96,11 @@ def harmonic_profits(
     check_float(prior, "prior", "(...,N)", 1)
     _check_graph(affinity, prior.unsqueeze(-1))
     weights = _undirected(at_least_float32(affinity), valid)
-    degree = weights.sum(-1) + z
+    to_prior = as_tensor(theta, weights)
+    degree = weights.sum(-1) + as_tensor(z, weights)
     # G = S D with S symmetric, and D cancels in G_ij / G_jj.
-    green = invert_positive_definite(_laplacian((1 - theta) * weights, degree))
-    green, leak = _broadcast_graph(green, (theta * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1))
+    green = invert_positive_definite(_laplacian((1 - to_prior) * weights, degree))
+    green, leak = _broadcast_graph(green, (to_prior * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1))
     base = matmul(green, leak)
     profit = torch.addcmul(base, green, (1 - base.mT) / green.diagonal(0, -2, -1).unsqueeze(-2))
     return mask_pairs(profit, valid).to(affinity.dtype)

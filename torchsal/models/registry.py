@@ -7,11 +7,21 @@ from typing import Any
 
 from torch import nn
 
+from torchsal.models.chm import CHM
+from torchsal.models.hypergraph import Hypergraph
+from torchsal.models.submodular import Submodular
+from torchsal.models.svm import GlobalSVM, LocalSVM
 from torchsal.models.weights import read_weights
 
 SHIPPED = Path(__file__).parent / "shipped"
 
-MODELS: dict[str, Callable[..., nn.Module]] = {}
+MODELS: dict[str, Callable[..., nn.Module]] = {
+    "svm": LocalSVM,
+    "svm-global": GlobalSVM,
+    "hypergraph": Hypergraph,
+    "chm": CHM,
+    "submodular": Submodular,
+}
 TRAINED = ("fused", "fused-fast", "deep", "deep-fast")
 TUNABLE = ("chm", "submodular")
 

@@ -31,6 +31,8 @@ class HarmonicProfits(nn.Module):
         self.theta = Fraction(theta)
         self.z = Positive(z)
 
-    def forward(self, affinity: Tensor, prior: Tensor, valid: Tensor | None = None) -> Tensor:
-        """Affinity (...,N,N) and prior (...,N) give profits (...,N,N)."""
+    def forward(self, affinity: Tensor, prior: Tensor | None = None, valid: Tensor | None = None) -> Tensor:
+        """Affinity (...,N,N) and prior (...,N) give profits (...,N,N). Without a prior, theta is 0."""
+        if prior is None:
+            return harmonic_profits(affinity, affinity.new_ones(affinity.shape[:-1]), 0.0, self.z(), valid)
         return harmonic_profits(affinity, prior, self.theta(), self.z(), valid)

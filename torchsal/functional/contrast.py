@@ -1,0 +1,49 @@
+"""The saliency of Jiang's regions from colour contrast and spatial spread (section 3.4)."""
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.linalg import distances, matmul
+
+
+def colour_contrast(regions: Tensor, colour_distance: Tensor) -> Tensor:
+    """``f_c(r_i) = sum_{k != i} tau(r_k) D_c(r_i, r_k)`` (...,K), scaled to a maximum of 1.
+
+    Args:
+        regions: each superpixel's share in each region, (...,N,K).
+        colour_distance: between superpixels, (...,N,N).
+    """
+    others = regions.sum(-1, keepdim=True) - regions
+    contrast = (matmul(colour_distance, others) * _averaging(regions)).sum(-2)
+    return _relative(contrast, regions)
+
+
+def spatial_compactness(regions: Tensor, positions: Tensor) -> Tensor:
+    """``f_s(r_i) = 1 - V_i / max V`` (...,K), scaled to a maximum of 1, for positions (...,N,2).
+
+    ``V_i`` sums, over every region k, the mean distance of region i's superpixels from the centroid of k.
+    """
+    averaging = _averaging(regions)
+    to_centroids = distances(positions, matmul(averaging.mT, positions))
+    total = (to_centroids * _presence(regions).unsqueeze(-2)).sum(-1, keepdim=True)
+    spread = (total * averaging).sum(-2)
+    return _relative(1 - _relative(spread, regions), regions)
+
+
+def region_means(regions: Tensor, values: Tensor) -> Tensor:
+    """The mean (...,K) of ``values`` (...,N) over each region."""
+    return (_averaging(regions) * values.unsqueeze(-1)).sum(-2)
+
+
+def _averaging(regions: Tensor) -> Tensor:
+    return regions / regions.sum(-2, keepdim=True).clamp(min=1e-3)
+
+
+def _presence(regions: Tensor) -> Tensor:
+    """1 for a region that holds a whole superpixel, falling to 0 for one that never opened."""
+    return regions.sum(-2).clamp(max=1)
+
+
+def _relative(values: Tensor, regions: Tensor) -> Tensor:
+    highest = (values * _presence(regions)).amax(-1, keepdim=True)
+    return torch.clamp(values / highest.clamp(min=1e-3), max=1)

@@ -1,0 +1,52 @@
+"""Jiang's combined prior map (section 3.3.2)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from torchsal.functional.checks import check_maps
+from torchsal.functional.maps import resize, stretch
+from torchsal.functional.priors import centre_prior, colour_prior
+from torchsal.nn import Positive
+
+HISTOGRAMS = Path(__file__).parent / "shipped" / "colour-histograms.pt"
+
+
+class HighLevelPrior(nn.Module):
+    """The weighted mean (B,1,h,w) of the centre, colour and face priors that are on, each stretched to [0,1]."""
+
+    histograms: Tensor
+
+    def __init__(self, weights: Sequence[float], centre_spread: float, colour_sigma: float) -> None:
+        """``weights`` are those of the centre, colour and face prior; 0 turns one off."""
+        super().__init__()
+        self.centre, self.colour, self.face = (weight > 0 for weight in weights)
+        self.weights = Positive([weight for weight in weights if weight > 0])
+        self.centre_spread = Positive(centre_spread) if self.centre else None
+        self.colour_sigma = Positive(colour_sigma) if self.colour else None
+        self.register_buffer("histograms", torch.load(HISTOGRAMS, weights_only=True))
+
+    def forward(self, working: Tensor, faces: Tensor | None) -> Tensor:
+        maps = []
+        if self.centre_spread is not None:
+            maps.append(centre_prior(working, self.centre_spread()))
+        if self.colour_sigma is not None:
+            maps.append(colour_prior(working, self.histograms, self.colour_sigma()))
+        if self.face:
+            maps.append(
+                torch.zeros_like(working[:, :1]) if faces is None else shrink(faces, "faces", working)
+            )
+        stretched = stretch(torch.cat(maps, 1).flatten(2))
+        shares = (self.weights() / self.weights().sum()).unsqueeze(-1)
+        return (stretched * shares).sum(1).view_as(working[:, :1])
+
+
+def shrink(maps: Tensor, name: str, working: Tensor) -> Tensor:
+    """Bring a caller's (B,1,H,W) map, boolean or floating-point and of any size, to the working size."""
+    values = maps.to(working.dtype) if maps.dtype == torch.bool else maps
+    check_maps(values, name, 1)
+    if values.size(0) != working.size(0):
+        raise ValueError(f"expected {name} for {working.size(0)} images, got shape {list(maps.shape)}")
+    return resize(values.to(working.dtype), working.size(-2), working.size(-1))
