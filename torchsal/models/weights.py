@@ -1,10 +1,16 @@
 """The weight file: a model's name, options and state, readable with ``weights_only=True``."""
 
+import pickle
+import warnings
+import zipfile
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypedDict
 
 import torch
 from torch import Tensor, nn
+
+from torchsal.data.files import atomic_write
 
 FORMAT_VERSION = 1
 CHECKPOINT_KEY = "torchsal"  # where a Lightning checkpoint holds the same record
@@ -19,19 +25,82 @@ class Weights(TypedDict):
 
 def pack_weights(model: nn.Module) -> Weights:
     """The record that rebuilds a model made by ``create_model``."""
-    name, options = getattr(model, "recipe", (None, None))
-    if name is None or options is None:
+    if not hasattr(model, "recipe"):
         raise TypeError(f"expected a model made by torchsal.create_model, got a {type(model).__name__}")
+    recipe: Any = model.recipe
+    name, options = recipe
+    for key, value in options.items():
+        if not _is_plain(value):
+            raise TypeError(f"cannot store {key}={value!r}: expected numbers, text, None, or lists of them")
     state = {key: value.cpu() for key, value in model.state_dict().items()}
-    return Weights(format_version=FORMAT_VERSION, model=name, options=options, state_dict=state)
+    _check_finite(state, f"the {name!r} model")
+    return Weights(format_version=FORMAT_VERSION, model=name, options=dict(options), state_dict=state)
 
 
 def save_weights(model: nn.Module, path: str | PathLike[str]) -> None:
     """Write a file that ``load_model`` and ``create_model(weights=path)`` read."""
-    torch.save(pack_weights(model), path)
+    record = pack_weights(model)
+    with atomic_write(path) as temporary, temporary.open("wb") as file:  # a name would be stored inside
+        torch.save(record, file)
 
 
 def read_weights(path: str | PathLike[str]) -> Weights:
     """Read a weight file, or the same record from a checkpoint of ``torchsal fit``."""
-    stored = torch.load(path, map_location="cpu", weights_only=True)
-    return stored.get(CHECKPOINT_KEY, stored)
+    stored = read_archive(path)
+    record = stored.get(CHECKPOINT_KEY, stored) if isinstance(stored, dict) else None
+    if not isinstance(record, dict) or type(record.get("format_version")) is not int:
+        raise ValueError(
+            f"{path} is not a torchsal weight file: expected one written by save_weights or `torchsal fit`"
+            " (for a bare state dict, use the model's load_state_dict)"
+        )
+    if record["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {record['format_version']}, but this torchsal reads up to"
+            f" {FORMAT_VERSION}; upgrade torchsal"
+        )
+    for field, kind in (("model", str), ("options", dict), ("state_dict", dict)):
+        if not isinstance(record.get(field), kind):
+            raise ValueError(f"{path} is damaged: expected a {kind.__name__} under {field!r}")
+    if not all(isinstance(value, Tensor) for value in record["state_dict"].values()):
+        raise ValueError(f"{path} is damaged: expected only tensors under 'state_dict'")
+    _check_finite(record["state_dict"], str(path))
+    return Weights(
+        format_version=record["format_version"],
+        model=record["model"],
+        options=record["options"],
+        state_dict=record["state_dict"],
+    )
+
+
+def read_archive(path: str | PathLike[str]) -> Any:
+    """``torch.load`` onto the CPU, running no code from the file, with one clear error if it is unsound."""
+    with Path(path).open("rb") as file:
+        try:
+            # torch.load ignores the archive's checksums, so a flipped bit would become a wrong weight.
+            if damaged := zipfile.ZipFile(file).testzip():
+                raise zipfile.BadZipFile(f"wrong checksum for {damaged}")
+        except Exception as error:  # zipfile raises half a dozen types on damaged headers
+            raise ValueError(f"{path} is damaged, or is not a weight file ({error})") from None
+        file.seek(0)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return torch.load(file, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError):
+            raise ValueError(
+                f"{path} is not a torchsal weight file: it holds more than tensors and plain values,"
+                " as an exported or pickled model does"
+            ) from None
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return _is_plain(list(value.items()))
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def _check_finite(state: dict[str, Tensor], source: str) -> None:
+    for key, value in state.items():
+        if not value.isfinite().all():
+            raise ValueError(f"{source} has NaN or infinite values in {key}")
