@@ -1,0 +1,55 @@
+"""Random changes that keep a photo and its mask aligned."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torchvision.transforms import v2
+
+
+@dataclass
+class Augment:
+    """Paired augmentation. 0 turns each change off.
+
+    Args:
+        flip: the probability of a left-right flip.
+        crop: the largest share of each side that a random crop removes.
+        brightness: the largest relative change of brightness.
+        contrast: the largest relative change of contrast.
+        saturation: the largest relative change of saturation.
+        hue: the largest turn of hue, up to 0.5. It costs more than all the others together.
+        shuffle_channels: the probability of permuting red, green and blue: a cheap change of hue.
+    """
+
+    flip: float = 0.5
+    crop: float = 0.0
+    brightness: float = 0.0
+    contrast: float = 0.0
+    saturation: float = 0.0
+    hue: float = 0.0
+    shuffle_channels: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            limit = {"crop": 0.75, "hue": 0.5}.get(name, 1)
+            if not 0 <= value <= limit:
+                raise ValueError(f"expected an augmentation {name} from 0 to {limit}, got {value}")
+        self._jitter = v2.ColorJitter(self.brightness, self.contrast, self.saturation, self.hue)
+
+    def source_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """The size from which even the tightest crop reaches ``size`` without being enlarged."""
+        return round(size[0] / (1 - self.crop)), round(size[1] / (1 - self.crop))
+
+    def __call__(self, pair: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+        """From a uint8 photo and mask stacked as (4,H,W) to floats (3,*size) and (1,*size) in [0,1]."""
+        flip, shuffle, *draws = torch.rand(6).tolist()
+        for side, removed, offset in ((1, *draws[:2]), (2, *draws[2:])):
+            spare = int(pair.shape[side] * self.crop * removed)
+            pair = pair.narrow(side, round(spare * offset), pair.shape[side] - spare)
+        pair = v2.functional.resize(pair, list(size)).contiguous()
+        if flip < self.flip:
+            pair = v2.functional.horizontal_flip(pair)
+        image, mask = pair.float().div_(255).split([3, 1])
+        if shuffle < self.shuffle_channels:
+            image = image[torch.randperm(3)]
+        return self._jitter(image), mask

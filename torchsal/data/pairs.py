@@ -1,0 +1,115 @@
+"""Pairing photos, masks and saved maps by name, with every fault reported before any work."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchsal.data.decoding import decode
+from torchsal.data.images import read_map
+from torchsal.data.layouts import find_photos_and_masks, list_files
+from torchsal.data.masks import read_mask
+
+LISTED = 20  # faults named in one message
+
+
+class Pair(NamedTuple):
+    """One labelled photo. ``name`` is its path below its folder, without the suffix."""
+
+    name: str
+    image: Path | None
+    mask: Path
+    maps: tuple[Path, ...] = ()
+
+
+def find_pairs(
+    folder: str | PathLike[str],
+    masks: str | PathLike[str] | None = None,
+    maps: Sequence[str | PathLike[str]] = (),
+    need_images: bool = True,
+) -> list[Pair]:
+    """A data set's pairs, sorted by name. Missing, duplicate, damaged and mismatched files are a ValueError.
+
+    Args:
+        folder: the data set; or its photos alone, if ``masks`` is given.
+        masks: the folder of masks, for a layout that is not recognised.
+        maps: folders of saved saliency maps, each with one for every mask.
+        need_images: whether a data set of masks alone is a fault.
+    """
+    if masks is None:
+        photo_files, mask_files = find_photos_and_masks(Path(folder))
+    else:
+        mask_files = list_files(Path(masks))
+        taken = {path.absolute() for path in mask_files}
+        photo_files = {p: name for p, name in list_files(Path(folder)).items() if p.absolute() not in taken}
+    if not mask_files:
+        raise ValueError(f"found no masks in {masks or folder}")
+
+    faults: list[str] = []
+    photos, truths = _by_name(photo_files, faults), _by_name(mask_files, faults)
+    saved = [_by_name(list_files(Path(source)), faults) for source in maps]
+    faults += [f"no mask for {path}" for name, path in photos.items() if name not in truths]
+    if need_images:
+        faults += [f"no photo for {path}" for name, path in truths.items() if name not in photos]
+    for source, found in zip(maps, saved, strict=True):
+        faults += [f"no map in {source} for {path}" for name, path in truths.items() if name not in found]
+    pairs = [
+        Pair(name, photos.get(name), mask, tuple(found[name] for found in saved if name in found))
+        for name, mask in sorted(truths.items())
+    ]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        faults += [fault for found in pool.map(_file_faults, pairs) for fault in found]
+    if faults:
+        more = [f"and {len(faults) - LISTED} more"] if len(faults) > LISTED else []
+        raise ValueError("\n  ".join([f"cannot use the data in {folder}:", *faults[:LISTED], *more]))
+    return pairs
+
+
+def _by_name(files: dict[Path, Path], faults: list[str]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for path, relative in files.items():
+        name = unicodedata.normalize("NFC", relative.with_suffix("").as_posix())  # macOS decomposes accents
+        if named.setdefault(name, path) != path:
+            faults.append(f"duplicate name: {named[name]} and {path}")
+    return named
+
+
+def _file_faults(pair: Pair) -> list[str]:
+    faults = []
+
+    def size(read: Callable[[Path], Sequence[int]], path: Path | None) -> Sequence[int] | None:
+        try:
+            return None if path is None else read(path)
+        except (ValueError, OSError) as error:
+            faults.append(str(error))
+            return None
+
+    def mismatch(path: Path | None, found: Sequence[int], expected: Sequence[int]) -> None:
+        faults.append(
+            f"{path} is {found[0]}x{found[1]}, but its mask {pair.mask} is {expected[0]}x{expected[1]}"
+        )
+
+    mask = size(lambda path: _size(read_mask(path)), pair.mask)
+    photo = size(lambda path: decode(path).size, pair.image)
+    if mask and photo and not _same_shape(photo, mask):
+        mismatch(pair.image, photo, mask)
+    for path in pair.maps:
+        # Networks write square maps for any photo, so only a map on its side is surely wrong.
+        saved = size(lambda path: _size(read_map(path)), path)
+        if mask and saved and _same_shape(saved[::-1], mask) and not _same_shape(saved, mask):
+            mismatch(path, saved, mask)
+    return faults
+
+
+def _size(image: Tensor) -> tuple[int, int]:
+    return image.shape[-1], image.shape[-2]
+
+
+def _same_shape(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether one size is a scaled copy of the other, to a pixel."""
+    return abs(first[0] * second[1] - first[1] * second[0]) <= max(*first, *second)
