@@ -1,0 +1,1 @@
+"""The configs of ``torchsal fit`` and ``torchsal evaluate``, installed as ``torchsal.configs``."""

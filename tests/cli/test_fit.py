@@ -1,0 +1,142 @@
+import csv
+import json
+import random
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tests import toys
+from torchsal import create_model, load_model
+from torchsal.cli import main
+from torchsal.models.registry import MODELS
+
+CONFIG = """
+model: toy
+train: {lr: 0.1}
+data: {size: [16, 16], batch_size: 2, cache: true, augment: {crop: 0.2, brightness: 0.2}}
+trainer: {max_epochs: 3}
+"""
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(MODELS, "toy", toys.Toy)
+    toys.make_data(tmp_path / "data")
+    (tmp_path / "toy.yaml").write_text(CONFIG)
+
+
+def command(out, *extra):
+    return ["fit", "--data.train", "data", "--data.val", "data", "--out", out, *extra, "--config", "toy.yaml"]
+
+
+def in_new_process(*commands):
+    return subprocess.run([sys.executable, toys.__file__, json.dumps(commands)], timeout=200).returncode
+
+
+def state(path):
+    return load_model(path).state_dict()
+
+
+def log(folder, column):
+    with (folder / "logs" / "version_0" / "metrics.csv").open() as file:
+        return [float(row[column]) for row in csv.DictReader(file) if row[column]]
+
+
+def test_only_the_chosen_parameters_change_and_are_logged_in_their_units(tmp_path):
+    assert main(command("run", "--train.parameters", "[omega_e]", "--options.invert", "true")) == 0
+    before, after = create_model("toy").state_dict(), state("run/last.ckpt")
+    assert [key for key in before if not torch.equal(before[key], after[key])] == ["omega_e.raw"]
+    assert log(tmp_path / "run", "omega_e/1")[-1] == pytest.approx(after["omega_e.raw"][1].exp().item())
+    assert create_model("toy", weights="run/weights.pt").invert is True
+
+
+def test_the_best_epoch_is_kept_and_the_recorded_config_repeats_the_run(tmp_path):
+    assert main(command("run", "--monitor", "mae", "--seed", "5")) == 0
+    assert main(["evaluate", "--data", "data", "--weights", "run/weights.pt", "--out", "report"]) == 0
+    scores = json.loads((tmp_path / "report" / "metrics.json").read_text())
+    assert scores["mae"] == pytest.approx(min(log(tmp_path / "run", "val/mae")))
+    assert scores["max_f"] > 0.8
+    assert main(["fit", "--config", "run/logs/version_0/config.yaml", "--out", "again"]) == 0
+    torch.testing.assert_close(state("again/weights.pt"), state("run/weights.pt"), rtol=0, atol=0)
+
+
+def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
+    killer = json.dumps([{"class_path": "__main__.KillAtStep", "init_args": {"step": 6}}])
+    assert in_new_process(command("killed", "--trainer.callbacks", killer)) == -signal.SIGKILL
+    assert torch.load("killed/last.ckpt", weights_only=True)["global_step"] == 4
+    assert main(command("killed", "--resume")) == 0
+    assert main(command("unbroken")) == 0
+    for file in ("last.ckpt", "weights.pt"):
+        torch.testing.assert_close(state(f"killed/{file}"), state(f"unbroken/{file}"), rtol=0, atol=0)
+
+
+def test_two_processes_train_in_bfloat16_and_score_each_image_once(tmp_path):
+    def score(out, *extra):
+        return ["evaluate", "--data", "data", "--weights", "run/weights.pt", "--out", out, *extra]
+
+    two = ("--trainer.devices", "2")
+    assert in_new_process(command("run", *two, "--trainer.precision", "bf16-mixed"), score("two", *two)) == 0
+    assert main(score("one")) == 0
+    one, two = (json.loads((tmp_path / out / "metrics.json").read_text()) for out in ("one", "two"))
+    assert two == pytest.approx(one, abs=1e-12)
+    assert two["images"] == 7
+    assert (tmp_path / "two" / "per_image.csv").read_text() == (
+        tmp_path / "one" / "per_image.csv"
+    ).read_text()
+    assert log(tmp_path / "run", "val/images") == [7, 7, 7]
+    assert log(tmp_path / "run", "train/loss")[-1] < log(tmp_path / "run", "train/loss")[0]
+
+
+def test_an_earlier_run_is_never_replaced(tmp_path, capsys):
+    assert main(command("run", "--trainer.max_epochs", "1")) == 0
+    kept = (tmp_path / "run" / "weights.pt").read_bytes()
+    for extra, message in (
+        ([], "holds an earlier run"),
+        (["--resume", "--options.invert", "true"], "cannot resume with the model"),
+        (["--resume", "--train.parameters", "[theta]"], "cannot resume with the trained parameters"),
+        (["--resume", "--monitor", "mae"], "the run began with max_f"),
+    ):
+        assert main(command("run", *extra)) == 1
+        assert message in capsys.readouterr().err
+    assert (tmp_path / "run" / "weights.pt").read_bytes() == kept
+
+
+def test_validation_is_optional_and_the_last_epoch_always_gets_it(tmp_path):
+    assert main(command("blind", "--data.val", "null", "--trainer.max_epochs", "2")) == 0
+    torch.testing.assert_close(state("blind/weights.pt"), state("blind/last.ckpt"))
+    assert main(command("sparse", "--trainer.check_val_every_n_epoch", "2")) == 0
+    assert len(log(tmp_path / "sparse", "val/max_f")) == 2
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["--train.parameters", "[omega]"], "expected part of mix, norm, omega_e, theta"),
+        (["--train.parameters", "[unused]"], "do not depend differentiably"),
+        (["--train.lr", "-1"], "expected lr > 0"),
+        (["--trainer.max_epoch", "1"], "max_epoch"),
+        (["--data.augment.crop", "1"], "crop from 0 to 0.75"),
+        (["--data.train", "nowhere"], "nowhere"),
+        (["--options.colour", "red"], "colour"),
+        (["--monitor", "auc"], "expected to monitor one of"),
+        (["--config", "none"], "one of .*omega"),
+    ],
+)
+def test_a_bad_setting_is_one_message(extra, message, capsys):
+    assert main(command("run", *extra)) == 1
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_a_damaged_config_is_a_message_and_never_a_traceback(tmp_path):
+    generator = random.Random(0)
+    for _ in range(25):
+        text = list(CONFIG)
+        for _ in range(2):
+            text[generator.randrange(len(text))] = generator.choice("{}[]:,-&*!% \n0x")
+        (tmp_path / "toy.yaml").write_text("".join(text))
+        assert main(command("run", "--data.train", "nowhere")) == 1

@@ -1,0 +1,82 @@
+"""``torchsal fit``: train or fine-tune a model."""
+
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import ArgumentParser
+from pytorch_lightning import Callback, LightningModule, Trainer, seed_everything
+from pytorch_lightning.utilities import rank_zero_only
+
+from torchsal.cli.configuration import make_parser, parse, trainer_options
+from torchsal.cli.model_arguments import build_model
+from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
+from torchsal.lightning.training import check_run_folder
+
+
+def main(
+    argv: list[str],
+    module_class: type[SaliencyModule] = SaliencyModule,
+    data_class: type[SaliencyDataModule] = SaliencyDataModule,
+) -> int:
+    """Run the command. The arguments of a subclass become options under ``train`` or ``data``."""
+    parser = _parser(module_class, data_class)
+    config = parse(parser, argv)
+    if config.data.train is None:
+        raise ValueError("expected a training set: add --data.train FOLDER")
+    if config.model is None and config.weights is None:
+        raise ValueError("expected a model to train: add --config, --model NAME or --weights FILE")
+    check_run_folder(Path(config.out), config.resume)
+    options = trainer_options(config)
+    callbacks = options.pop("callbacks", None) or []
+    recorded = config.clone()
+    recorded.resume = False
+
+    seed_everything(config.seed, verbose=False)
+    built = parser.instantiate(config)
+    module = module_class(build_model(config.model, config.weights, config.options), **built.train)
+    weights = fit(
+        module,
+        data_class(**built.data),
+        config.out,
+        monitor=config.monitor,
+        seed=config.seed,
+        resume=config.resume,
+        callbacks=[_RecordConfig(parser.dump(recorded, skip_unset=False)), *callbacks],
+        **options,
+    )
+    rank_zero_only(print)(f"wrote {weights}")
+    return 0
+
+
+def _parser(module_class: type[SaliencyModule], data_class: type[SaliencyDataModule]) -> ArgumentParser:
+    parser = make_parser("fit", "Train or fine-tune a model. Any setting of a config can be overridden.")
+    parser.add_argument("--model", type=str | None, metavar="NAME", help="the model to train")
+    parser.add_argument(
+        "--weights", type=str | None, metavar="FILE|tuned|untrained", help="where its parameters start"
+    )
+    parser.add_argument(
+        "--options",
+        type=dict[str, Any],
+        default={},
+        metavar=".OPTION VALUE",
+        help="the model's options, such as --options.preset paper",
+    )
+    parser.add_argument("--out", type=str, default="runs/fit", metavar="DIR", help="the run's folder")
+    parser.add_argument("--resume", action="store_true", help="continue the run in that folder")
+    parser.add_argument("--seed", type=int, default=0, help="for initialisation, order and augmentation")
+    parser.add_argument("--monitor", type=str, default="max_f", help="the score that chooses the best epoch")
+    parser.add_class_arguments(module_class, "train", skip={"model"}, instantiate=False)
+    parser.add_class_arguments(data_class, "data", skip={"test"}, instantiate=False)
+    return parser
+
+
+class _RecordConfig(Callback):
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @rank_zero_only
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.logger and trainer.logger.log_dir:
+            folder = Path(trainer.logger.log_dir)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "config.yaml").write_text(self.text, encoding="utf-8")

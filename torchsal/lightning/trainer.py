@@ -1,0 +1,35 @@
+"""The Trainer that ``fit`` and ``evaluate`` share."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pytorch_lightning import Trainer
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+# Lightning's advice on things that are so by design here.
+IGNORED_WARNINGS = (
+    "does not have many workers",
+    "in eval mode at the start of training",
+    "smaller than the logging interval",
+    "exists and is not empty",
+    "Total length of `list` across ranks is zero",
+    "it is recommended to use `Trainer.devices=1",
+    "isinstance.treespec, LeafSpec",
+)
+
+
+@contextmanager
+def running_trainer(**options: Any) -> Iterator[Trainer]:
+    """A Trainer, on one CPU process unless told otherwise, whose misconfiguration is a ValueError."""
+    options = {"accelerator": "cpu", "devices": 1, "enable_model_summary": False} | options
+    if options["devices"] != 1 and options.get("strategy", "auto") in ("auto", "ddp"):
+        # A parameter may go unused, such as the weight of a face prior when there are no faces.
+        options["strategy"] = "ddp_find_unused_parameters_true"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", f".*({'|'.join(IGNORED_WARNINGS)})")
+        try:
+            yield Trainer(**options)
+        except MisconfigurationException as error:
+            raise ValueError(str(error)) from None
