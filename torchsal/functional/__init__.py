@@ -16,15 +16,18 @@ from torchsal.functional.hypergraph import (
 )
 from torchsal.functional.modes import mean_shift
 from torchsal.functional.pooling import pool, unpool
+from torchsal.functional.sparse import ConvergenceError, grid_edges, sparse_harmonic_solve
 from torchsal.functional.superpixels import Superpixels, slic, soft_pool, soft_unpool
 from torchsal.functional.svm import ls_svm
 
 __all__ = [
+    "ConvergenceError",
     "Facilities",
     "Superpixels",
     "border_lengths",
     "boundary_sums",
     "facility_location",
+    "grid_edges",
     "harmonic_profits",
     "harmonic_solve",
     "hyperedge_saliency",
@@ -39,6 +42,7 @@ __all__ = [
     "soft_harmonic_solve",
     "soft_pool",
     "soft_unpool",
+    "sparse_harmonic_solve",
     "strong_edges",
     "unpool",
     "vertex_saliency",

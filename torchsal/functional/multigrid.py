@@ -1,0 +1,126 @@
+"""Conjugate gradients on a grounded graph Laplacian, preconditioned by aggregation multigrid.
+
+Photos give weights over ten orders of magnitude, where plain conjugate gradients need thousands of steps.
+Merging each node with its strongest neighbour, level by level, never crosses a weak edge too early.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+DAMPING = 0.8  # of the Jacobi sweeps
+OVERSHOOT = 1.5  # piecewise constant corrections fall short
+LEAK = 4e-15  # to 0, relative to a node's degree: a few rounding errors, which keep the system definite
+
+
+class Level(NamedTuple):
+    weights: Tensor  # sparse (N,N)
+    diagonal: Tensor  # (N,)
+    parents: Tensor  # (N,), each node's index on the next level
+
+
+class Laplacian:
+    """``D - W + G`` for undirected ``edges`` (2,E) with float64 ``weights`` (E,) and ``ground`` (N,).
+
+    ``grounded`` (N,) tells which nodes have a path to any ground.
+    """
+
+    def __init__(self, edges: Tensor, weights: Tensor, ground: Tensor) -> None:
+        (rows, columns), weights = torch.cat([edges, edges.flip(0)], 1), weights.repeat(2)
+        rows, columns, weights = _merge_edges(rows, columns, weights, len(ground))
+        grounded = ground > 0
+        ground = ground.index_add(0, rows, weights, alpha=LEAK)
+        ground = torch.where(ground > 1e-290, ground, 1.0)
+        self.levels: list[Level] = []
+        while not self.levels or len(rows) > 0:
+            parents = _aggregate(rows, columns, weights, len(ground))
+            matrix = _compress(rows, columns, weights, len(ground))
+            self.levels.append(Level(matrix, ground.index_add(0, rows, weights), parents))
+            ground, grounded = parents.bincount(ground), parents.bincount(grounded.double()) > 0
+            rows, columns, weights = _merge_edges(parents[rows], parents[columns], weights, len(ground))
+        self.components = ground  # of each connected component, now a single node
+        for level in reversed(self.levels):
+            grounded = grounded[level.parents]
+        self.grounded = grounded
+
+    def solve(self, targets: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, float]:
+        """Solve for ``targets`` (B,N/B), a row for each of B separate graphs.
+
+        Returns:
+            The solution, 0 where not grounded, and an estimate of its error relative to its largest entry.
+        """
+        weights, diagonal, _ = self.levels[0]
+        residual = targets * self.grounded.view_as(targets)
+        solution, direction = torch.zeros_like(residual), torch.zeros_like(residual)
+        energy = torch.ones_like(residual[:, :1])
+        for step in range(max_steps + 1):
+            # Unlike the residual, the correction is in the solution's units and sees weakly tied regions.
+            correction = self._cycle(residual.flatten(), 0).view_as(residual)
+            error = float(_ratio(_largest(correction), _largest(solution if step else correction)).max())
+            if not error > tolerance or step == max_steps:
+                break
+            previous, energy = energy, _dot(residual, correction)
+            direction = correction.addcmul_(direction, _ratio(energy, previous))
+            flat = direction.flatten()
+            image = (diagonal * flat).addmv_(weights, flat, alpha=-1).view_as(residual)
+            length = _ratio(energy, _dot(direction, image))
+            solution.addcmul_(direction, length)
+            residual.addcmul_(image, length, value=-1)
+        return solution, error
+
+    def _cycle(self, residual: Tensor, depth: int) -> Tensor:
+        """An approximate solution: smooth, correct on the next level, smooth again."""
+        if depth == len(self.levels):
+            return residual / self.components
+        weights, diagonal, parents = self.levels[depth]
+        guess = (residual / diagonal).mul_(DAMPING)
+        remainder = torch.addmv(residual, weights, guess, beta=1 - DAMPING)
+        coarse = self._cycle(parents.bincount(remainder), depth + 1)
+        guess.add_(coarse.index_select(0, parents), alpha=OVERSHOOT)
+        return guess.lerp_(torch.addmv(residual, weights, guess).div_(diagonal), DAMPING)
+
+
+def _merge_edges(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Sort the edges, sum parallel ones, and drop loops and those of weight 0."""
+    kept = ((rows != columns) & (weights > 0)).nonzero().squeeze(1)
+    keys, order = (rows * nodes + columns)[kept].sort()
+    keys, index = keys.unique_consecutive(return_inverse=True)
+    return keys // nodes, keys % nodes, index.bincount(weights[kept[order]]).to(weights.dtype)
+
+
+def _aggregate(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> Tensor:
+    """Number the trees that form when each node joins its strongest neighbour."""
+    # A fixed, symmetric jitter keeps the trees small where weights are equal or rise steadily.
+    jitter = ((rows + 1) * (columns + 1) % 1000003 * 2654435761 % 1021).to(weights.dtype)
+    strength = weights * (1 + jitter / 1021)
+    best = weights.new_zeros(nodes).scatter_reduce_(0, rows, strength, "amax")
+    own = torch.arange(nodes, device=rows.device)
+    choices = torch.where(strength == best[rows], columns, nodes)
+    roots = own.scatter_reduce(0, rows, choices, "amin", include_self=False)
+    roots = torch.where(roots[roots] == own, torch.minimum(roots, own), roots)  # two that chose each other
+    while not torch.equal(roots, further := roots[roots]):
+        roots = further
+    return ((roots == own).cumsum(0) - 1)[roots]
+
+
+def _compress(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> Tensor:
+    starts = torch.nn.functional.pad(rows.bincount(minlength=nodes).cumsum(0), [1, 0])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        return torch.sparse_csr_tensor(
+            starts.int(), columns.int(), weights, (nodes, nodes), check_invariants=False
+        )
+
+
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum(-1, keepdim=True)
+
+
+def _largest(rows: Tensor) -> Tensor:
+    return rows.abs().amax(-1)
+
+
+def _ratio(above: Tensor, below: Tensor) -> Tensor:
+    return torch.where(below == 0, 0.0, above / below)

@@ -1,0 +1,152 @@
+"""The harmonic solve on an edge list, for graphs too large for a dense matrix."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from torchsal.functional.checks import check_flags, check_float, check_size
+from torchsal.functional.multigrid import Laplacian
+
+
+class ConvergenceError(RuntimeError):
+    """An iterative solve ran out of steps before it reached its tolerance."""
+
+
+def grid_edges(height: int, width: int, device: torch.device | str | None = None) -> Tensor:
+    """The edges (2,E) between 4-neighbours of a pixel grid numbered row by row: across, then down.
+
+    >>> grid_edges(2, 2).T.tolist()
+    [[0, 1], [2, 3], [0, 2], [1, 3]]
+    """
+    pixels = torch.arange(height * width, device=device).view(height, width)
+    across = torch.stack([pixels[:, :-1], pixels[:, 1:]])
+    down = torch.stack([pixels[:-1], pixels[1:]])
+    return torch.cat([across.flatten(1), down.flatten(1)], 1)
+
+
+def sparse_harmonic_solve(
+    edges: Tensor,
+    weights: Tensor,
+    values: Tensor,
+    labeled: Tensor,
+    valid: Tensor | None = None,
+    tolerance: float = 1e-6,
+    max_steps: int = 500,
+) -> Tensor:
+    """Minimise ``sum_(i,j) w_ij |h_i - h_j|^2 + sum_i c_i |h_i - y_i|^2`` over the graph (Jiang eq. 2).
+
+    It equals ``harmonic_solve`` for boolean ``labeled`` and ``soft_harmonic_solve`` for confidences, in time
+    and memory about linear in the edges. The backward pass is one adjoint solve, and gives first derivatives
+    only. It synchronises with the host, and can be neither scripted nor exported.
+
+    Args:
+        edges: integer (2,E), shared by the batch. List each undirected edge once; repeats add up.
+        weights: w >= 0, (...,E).
+        values: y, (...,N,K).
+        labeled: (...,N); bool to clamp nodes to their values, or each node's confidence c >= 0.
+        valid: bool (...,N); other nodes leave the graph and get 0.
+        tolerance: of the estimated error, relative to the solution's largest entry.
+        max_steps: of conjugate gradients.
+
+    Returns:
+        (...,N,K). A node with no path to a label gets 0. Weights under 1e-14 of a region's own are lost to
+        rounding, so a region held only by them gets about 0; a floor such as 1e-10 avoids that.
+
+    Raises:
+        ConvergenceError: if this solve, or the adjoint one, needs more than ``max_steps``.
+
+    >>> chain, ends = torch.tensor([[0, 1], [1, 2]]), torch.tensor([True, False, True])
+    >>> weights, values = torch.tensor([1.0, 3.0]), torch.tensor([[0.0], [0], [1]])
+    >>> sparse_harmonic_solve(chain, weights, values, ends).flatten()
+    tensor([0.0000, 0.7500, 1.0000])
+    """
+    _check(edges, weights, values, labeled, valid)
+    if not (tolerance > 0 and max_steps >= 1):
+        raise ValueError(f"expected a tolerance and max_steps above 0, got {tolerance} and {max_steps}")
+    nodes, channels = values.shape[-2:]
+    valid = labeled.new_ones(nodes, dtype=torch.bool) if valid is None else valid
+    batch = torch.broadcast_shapes(*(part.shape[:-1] for part in (weights, values[..., 0], labeled, valid)))
+    graphs = math.prod(batch)
+
+    # The batch becomes one graph with a component for each member.
+    offsets = torch.arange(graphs, device=edges.device).unsqueeze(1) * nodes
+    ends = (edges.long().unsqueeze(1) + offsets).flatten(1)
+    first, second = ends
+    labeled, valid = (part.expand(*batch, -1).flatten() for part in (labeled, valid))
+    weights = torch.where(valid[first] & valid[second], weights.double().expand(*batch, -1).flatten(), 0.0)
+    given = values.double().expand(*batch, -1, -1).reshape(-1, channels).T
+    given = torch.where(valid & labeled if labeled.dtype == torch.bool else valid, given, 0.0)
+    fixed = labeled if labeled.dtype == torch.bool else torch.zeros_like(valid)
+    confidence = torch.where(valid & ~fixed, labeled.double(), 0.0)
+
+    def imbalance(solution: Tensor) -> Tensor:
+        flow = weights * (solution[:, second] - solution[:, first])
+        return (confidence * (given - solution)).index_add(1, first, flow).index_add(
+            1, second, -flow
+        ) * ~fixed
+
+    known = given * fixed
+    with torch.no_grad():
+        # To its free end, an edge from a clamped node is ground.
+        ground = confidence.index_add(0, first, weights * fixed[second])
+        ground = ground.index_add_(0, second, weights * fixed[first]) * ~fixed
+        system = Laplacian(ends, weights * ~(fixed[first] | fixed[second]), ground)
+        settings = (system, graphs, tolerance, max_steps)
+        unknown = _solve(imbalance(known), *settings)
+    solution = known + unknown
+    solution = solution + _Adjoint.apply(imbalance(solution), settings)
+    return solution.T.reshape(*batch, nodes, channels).to(values.dtype)
+
+
+class _Adjoint(torch.autograd.Function):
+    """The Newton step from an imbalance that is already 0: nothing forward, and one solve backward."""
+
+    @staticmethod
+    def forward(ctx: Any, imbalance: Tensor, settings: tuple[Laplacian, int, float, int]) -> Tensor:
+        ctx.settings = settings
+        return imbalance * 0  # an overflow in the inputs shows in the result
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _solve(gradient, *ctx.settings), None
+
+
+def _solve(targets: Tensor, system: Laplacian, graphs: int, tolerance: float, max_steps: int) -> Tensor:
+    solutions = []
+    for channel in targets:
+        solution, error = system.solve(channel.reshape(graphs, -1), tolerance, max_steps)
+        if error > tolerance:
+            raise ConvergenceError(
+                f"the sparse harmonic solve did not converge in {max_steps} steps: its error is about "
+                f"{error:.1e}, over the tolerance {tolerance:g}; raise either, or floor the weights"
+            )
+        # Mixed precision needs overflow to pass through.
+        solutions.append(solution.flatten() + (math.nan if math.isnan(error) else 0.0))
+    return torch.stack(solutions)
+
+
+def _check(edges: Tensor, weights: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None) -> None:
+    check_float(weights, "weights", "(...,E)", 1)
+    check_float(values, "values", "(...,N,K)", 2)
+    if values.numel() == 0:
+        raise ValueError(f"expected values with at least one entry, got shape {list(values.shape)}")
+    nodes = values.size(-2)
+    if edges.dim() != 2 or edges.size(0) != 2:
+        raise ValueError(f"expected edges of shape (2,E), got shape {list(edges.shape)}")
+    if edges.is_floating_point() or edges.dtype == torch.bool:
+        raise TypeError(f"expected edges of an integer dtype, got {edges.dtype}")
+    check_size(weights, "weights", "(...,E)", -1, edges.size(1))
+    check_size(labeled, "labeled", "(...,N)", -1, nodes)
+    if not (labeled.dtype == torch.bool or labeled.is_floating_point()):
+        raise TypeError(f"expected labeled as bool or as floating-point confidences, got {labeled.dtype}")
+    if valid is not None:
+        check_flags(valid, "valid", nodes)
+    if ((edges < 0) | (edges >= nodes)).any():
+        raise ValueError(f"expected nodes from 0 to {nodes - 1} in edges, got {edges.min()} to {edges.max()}")
+    for name, tensor in (("weights", weights), ("confidences", labeled)):
+        if (tensor < 0).any():
+            raise ValueError(f"expected {name} of at least 0, got {tensor.min():g}")
