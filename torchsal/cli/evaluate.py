@@ -17,7 +17,7 @@ from torchsal.models import list_models
 def main(argv: list[str]) -> int:
     """Run the command."""
     config = parse(_parser(), ["--config=configs/evaluate.yaml", *argv])
-    if config.data is None:
+    if config.data is None and config.masks is None:
         raise ValueError("expected a data set: add --data FOLDER")
     try:
         methods = dict(_methods(config))
@@ -25,7 +25,7 @@ def main(argv: list[str]) -> int:
         raise ValueError(str(error)) from None
     scores = evaluate(
         methods,
-        config.data,
+        config.data or config.masks,
         config.out,
         masks=config.masks,
         keys=config.scores,

@@ -19,7 +19,7 @@ LISTED = 20  # faults named in one message
 
 
 class Pair(NamedTuple):
-    """One labelled photo. ``name`` is its path below its folder, without the suffix."""
+    """One labelled photo. ``name`` is its stem, after its sub-folders if the data set repeats stems."""
 
     name: str
     image: Path | None
@@ -51,8 +51,11 @@ def find_pairs(
         raise ValueError(f"found no masks in {masks or folder}")
 
     faults: list[str] = []
-    photos, truths = _by_name(photo_files, faults), _by_name(mask_files, faults)
-    saved = [_by_name(list_files(Path(source)), faults) for source in maps]
+    by_stem = len({path.stem for path in mask_files}) == len(mask_files)
+    photos, truths, *saved = (
+        _by_name(files, by_stem, faults)
+        for files in (photo_files, mask_files, *(list_files(Path(source)) for source in maps))
+    )
     faults += [f"no mask for {path}" for name, path in photos.items() if name not in truths]
     if need_images:
         faults += [f"no photo for {path}" for name, path in truths.items() if name not in photos]
@@ -70,10 +73,11 @@ def find_pairs(
     return pairs
 
 
-def _by_name(files: dict[Path, Path], faults: list[str]) -> dict[str, Path]:
+def _by_name(files: dict[Path, Path], by_stem: bool, faults: list[str]) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for path, relative in files.items():
-        name = unicodedata.normalize("NFC", relative.with_suffix("").as_posix())  # macOS decomposes accents
+        name = relative.stem if by_stem else relative.with_suffix("").as_posix()
+        name = unicodedata.normalize("NFC", name)  # macOS decomposes accents
         if named.setdefault(name, path) != path:
             faults.append(f"duplicate name: {named[name]} and {path}")
     return named

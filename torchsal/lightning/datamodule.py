@@ -1,5 +1,6 @@
 """Folders of photos and masks as a LightningDataModule."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -58,9 +59,8 @@ class SaliencyDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         dataset = self.training_set()
         # The order depends only on the seed and the epoch, so a resumed run sees the same batches.
-        sampler: DistributedSampler[int] = DistributedSampler(
-            dataset, *_processes(self.trainer), seed=torch.initial_seed() % 2**32
-        )
+        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))  # where seed_everything leaves it for every process
+        sampler: DistributedSampler[int] = DistributedSampler(dataset, *_processes(self.trainer), seed=seed)
         sampler.set_epoch(self.trainer.current_epoch if self.trainer else 0)
         return DataLoader(
             dataset,
@@ -68,7 +68,7 @@ class SaliencyDataModule(LightningDataModule):
             sampler=sampler,
             num_workers=self.workers,
             persistent_workers=self.workers > 0,
-            generator=torch.Generator().manual_seed(sampler.seed + sampler.rank + 1000 * sampler.epoch),
+            generator=torch.Generator().manual_seed(hash((seed, sampler.epoch, sampler.rank)) % 2**32),
         )
 
     def val_dataloader(self) -> DataLoader[Any] | list[DataLoader[Any]]:

@@ -18,7 +18,7 @@ from torchsal.lightning.trainer import running_trainer
 from torchsal.models.weights import read_archive, save_weights
 
 WEIGHTS, CHECKPOINT = "weights.pt", "last.ckpt"
-TRAINER_DEFAULTS = {"max_epochs": 10, "gradient_clip_val": 1.0, "num_sanity_val_steps": 0}
+TRAINER_DEFAULTS = {"gradient_clip_val": 1.0, "num_sanity_val_steps": 0}
 
 
 def fit(
@@ -54,6 +54,7 @@ def fit(
         module.check_resumable(read_archive(checkpoint))
     seed_everything(seed, verbose=False)
     options = TRAINER_DEFAULTS | {"logger": CSVLogger(out, name="logs")} | trainer_options
+    options.setdefault("max_epochs", -1 if "max_steps" in options else 10)
     options["plugins"] = [_WholeCheckpoints(), *_as_list(options.get("plugins"))]
     options["callbacks"] = [
         _EpochSeed(seed),

@@ -14,6 +14,7 @@ from torchsal.data.files import atomic_write
 
 FORMAT_VERSION = 1
 CHECKPOINT_KEY = "torchsal"  # where a Lightning checkpoint holds the same record
+IS_FOLDER = 0x10  # torch.load leaves a zip entry with this flag unread
 
 
 class Weights(TypedDict):
@@ -32,7 +33,8 @@ def pack_weights(model: nn.Module) -> Weights:
     for key, value in options.items():
         if not _is_plain(value):
             raise TypeError(f"cannot store {key}={value!r}: expected numbers, text, None, or lists of them")
-    state = {key: value.cpu() for key, value in model.state_dict().items()}
+    stored = getattr(model, "state_to_store", model.state_dict)()  # a model may omit what it downloads
+    state = {key: value.cpu() for key, value in stored.items()}
     _check_finite(state, f"the {name!r} model")
     return Weights(format_version=FORMAT_VERSION, model=name, options=dict(options), state_dict=state)
 
@@ -77,8 +79,11 @@ def read_archive(path: str | PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         try:
             # torch.load ignores the archive's checksums, so a flipped bit would become a wrong weight.
-            if damaged := zipfile.ZipFile(file).testzip():
-                raise zipfile.BadZipFile(f"wrong checksum for {damaged}")
+            archive = zipfile.ZipFile(file)
+            if archive.testzip() or any(
+                e.file_size and e.external_attr & IS_FOLDER for e in archive.infolist()
+            ):
+                raise zipfile.BadZipFile("its contents fail their check")
         except Exception as error:  # zipfile raises half a dozen types on damaged headers
             raise ValueError(f"{path} is damaged, or is not a weight file ({error})") from None
         file.seek(0)
