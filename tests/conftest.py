@@ -1,7 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from PIL import Image
+from skimage import data
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +14,16 @@ def data_folder():
     if not os.environ.get("TORCHSAL_DATA"):
         pytest.skip("TORCHSAL_DATA is not set")
     return Path(os.environ["TORCHSAL_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def photos():
+    """Three public-domain photos, (3,3,120,160)."""
+    originals = [data.chelsea(), data.astronaut(), data.coffee()]
+    small = [np.array(Image.fromarray(photo).resize((160, 120))) for photo in originals]
+    return torch.from_numpy(np.stack(small)).permute(0, 3, 1, 2).contiguous() / 255

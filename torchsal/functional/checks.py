@@ -22,6 +22,13 @@ def check_size(tensor: Tensor, name: str, layout: str, dim: int, size: int) -> N
         )
 
 
+def check_positive(value: float | Tensor, name: str) -> None:
+    """Require a number above 0. A tensor passes, since reading it would wait for its device."""
+    if not isinstance(value, Tensor):  # noqa: SIM102 (TorchScript cannot reload the two tests joined)
+        if not value > 0:
+            raise ValueError(f"expected {name} above 0, got {value}")
+
+
 def check_flags(flags: Tensor, name: str, nodes: int) -> None:
     """Require one boolean a node."""
     check_size(flags, name, "(...,N)", -1, nodes)

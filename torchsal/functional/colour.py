@@ -19,3 +19,11 @@ def colour_descriptor(images: Tensor, lab_images: Tensor) -> Tensor:
     hue = rgb_to_hsv(steady)[:, :1] / (2 * math.pi)
     plain = torch.cat([lab_images[:, :1], (lab_images[:, 1:] * 100 + 128) / 255, hue], 1)
     return torch.cat([plain, plain.clamp(min=1e-3).sqrt()], 1)
+
+
+def opponent_colours(images: Tensor) -> Tensor:
+    """Brightness, red-green and yellow-blue (B,3,H,W), on about the scale of ``lab`` at a tenth of its cost."""
+    red, green, blue = images.unbind(1)
+    return torch.stack(
+        [0.3 * red + 0.6 * green + 0.1 * blue - 0.5, 0.8 * (red - green), 0.4 * (red + green) - 0.8 * blue], 1
+    )

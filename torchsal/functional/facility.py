@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.checks import check_dense, check_flags, check_float
-from torchsal.functional.linalg import as_tensor, at_least_float32, matmul
+from torchsal.functional.linalg import as_tensor, at_least_float32
+from torchsal.functional.modes import without_padding
 from torchsal.functional.relaxation import check_temperature, choose, step
 
 
@@ -18,6 +20,9 @@ class Facilities(NamedTuple):
     regions: Tensor  # (...,N,K), the same shares by step
     order: Tensor  # (...,K) long, the site that each step opened, or -1
     gains: Tensor  # (...,K), each step's marginal gain, net of the cost
+
+
+_register_namedtuple(Facilities, serialized_type_name="torchsal.Facilities")  # for torch.export.save
 
 
 def facility_location(profit: Tensor, cost: float | Tensor, max_open: int) -> Tensor:
@@ -34,14 +39,14 @@ def facility_location(profit: Tensor, cost: float | Tensor, max_open: int) -> Te
     >>> facility_location(torch.tensor([[3.0, 0, 1], [0, 2, 1]]), 1.0, 3)
     tensor([ True,  True, False])
     """
-    choices, _, gains = _greedy_steps(profit.detach(), cost, max_open, 0.0, None, None)
-    return (choices * (gains > 0).unsqueeze(-1)).sum(-2) > 0
+    sites, _, gains = _greedy_steps(profit, cost, max_open, None, None)
+    return _by_site(step(gains, 0.0), sites, profit.size(-1)) > 0
 
 
 def soft_facility_location(
     profit: Tensor, cost: float | Tensor, max_open: int, temperature: float
 ) -> tuple[Tensor, Tensor]:
-    """``facility_location`` with each arg max and comparison relaxed; gradients reach profits and cost.
+    """``facility_location`` with soft opening and assignment; gradients reach the profits and the cost.
 
     Returns:
         openness (...,J) in [0,1], and assignment (...,N,J).
@@ -60,65 +65,71 @@ def open_facilities(
 ) -> Facilities:
     """Algorithm 1 with all that it finds. It costs K x N x J.
 
+    Which site each step tries is a constant of the backward pass, like the winner of a max pool: a soft choice
+    would feed every later step, and makes the result chaotic. Whether it opens, and whom it serves, are soft.
+
     Args:
         profit: c, (...,N,J).
         cost: lambda >= 0.
         max_open: K; at most J steps are run.
-        temperature: in units of profit; 0 is exact.
+        temperature: 0 is exact. It is in units of profit for opening, and relative to the range of each client's
+            K profits for assignment.
         valid: bool (...,N), the clients that count.
         candidates: bool (...,J), the sites that may open.
     """
-    choices, offers, gains = _greedy_steps(profit, cost, max_open, temperature, valid, candidates)
+    check_temperature(temperature)
+    sites, offers, gains = _greedy_steps(profit, cost, max_open, valid, candidates)
     opened = step(gains, temperature)
     # Harmonic profits differ little far from every site, so each client ranks them on its own scale.
     offers = offers - offers.amin(-1, keepdim=True)
     offers = offers / offers.amax(-1, keepdim=True).clamp(min=1e-12)
     open_steps = opened.unsqueeze(-2)
-    regions = choose((1 + offers) * open_steps, temperature) * open_steps[..., :1]
-    if valid is not None:
-        regions = regions * valid.unsqueeze(-1)
-    openness = (choices * opened.unsqueeze(-1)).sum(-2).clamp(max=1)
-    order = torch.where(gains > 0, choices.argmax(-1), -1)
-    dtype = profit.dtype
-    assignment = matmul(regions, choices)
+    regions = without_padding(choose((1 + offers) * open_steps, temperature) * open_steps[..., :1], valid)
+    openness = _by_site(opened, sites, profit.size(-1)).clamp(max=1)
+    assignment = _by_site(regions, sites.unsqueeze(-2), profit.size(-1))
+    order, dtype = torch.where(gains > 0, sites, -1), profit.dtype
     return Facilities(openness.to(dtype), assignment.to(dtype), regions.to(dtype), order, gains.to(dtype))
 
 
 def _greedy_steps(
-    profit: Tensor,
-    cost: float | Tensor,
-    max_open: int,
-    temperature: float,
-    valid: Tensor | None,
-    candidates: Tensor | None,
+    profit: Tensor, cost: float | Tensor, max_open: int, valid: Tensor | None, candidates: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Each step's choice (...,K,J), its profits (...,N,K) and its net gain (...,K).
+    """Each step's site (...,K), that site's profits (...,N,K) and its net gain (...,K).
 
-    Gains only fall, so the cost need not enter the loop: the steps that pay come first.
+    Gains only fall, so the cost need not enter the search: the steps that pay come first.
     """
     check_float(profit, "profit", "(...,N,J)", 2)
     check_dense(profit, profit.size(-1))
-    check_temperature(temperature)
+    if not isinstance(cost, Tensor):  # noqa: SIM102 (TorchScript cannot reload the two tests joined)
+        if not cost >= 0:
+            raise ValueError(f"expected cost of at least 0, got {cost}")
     if max_open < 1:
         raise ValueError(f"expected max_open of at least 1, got {max_open}")
-    profit = at_least_float32(profit)
-    if valid is not None:
-        check_flags(valid, "valid", profit.size(-2))
-        profit = torch.where(valid.unsqueeze(-1), profit, 0.0)
-    barred = torch.zeros_like(profit[..., :1, :])
+    profit = without_padding(at_least_float32(profit), valid)
+    allowed = profit.detach()
     if candidates is not None:
         check_flags(candidates, "candidates", profit.size(-1))
-        barred = barred.masked_fill(~candidates.unsqueeze(-2), -1e9)
-    by_site = profit.mT
-    current = torch.zeros_like(by_site[..., :1, :])
-    choices, offers, gains = [], [], []
-    for _ in range(min(max_open, profit.size(-1))):
-        gain = (profit - current.mT).relu_().sum(-2, keepdim=True) + barred
-        choice = choose(gain, temperature)
-        offer = matmul(choice, by_site)
-        current = current + (offer - current).relu()
-        choices.append(choice)
-        offers.append(offer)
-        gains.append((choice * gain).sum(-1))
-    net_gains = torch.cat(gains, -1) - as_tensor(cost, profit).unsqueeze(-1)
-    return torch.cat(choices, -2), torch.cat(offers, -2).mT, net_gains
+        allowed = allowed * candidates.unsqueeze(-2)
+    sites = _search(allowed, min(max_open, profit.size(-1)))
+    offers = profit.gather(-1, sites.unsqueeze(-2).expand_as(profit[..., : sites.size(-1)])).relu()
+    if candidates is not None:
+        offers = offers * candidates.expand_as(profit[..., 0, :]).gather(-1, sites).unsqueeze(-2)
+    before = torch.nn.functional.pad(offers, [1, -1]).cummax(-1)[0]
+    return sites, offers, (offers - before).relu().sum(-2) - as_tensor(cost, profit).unsqueeze(-1)
+
+
+def _search(profit: Tensor, steps: int) -> Tensor:
+    """The site of largest marginal gain at each step, (...,K)."""
+    surplus = profit.relu()  # what each site would add for each client; updating it in place spares memory
+    sites = []
+    for _ in range(steps):
+        site = surplus.sum(-2, keepdim=True).argmax(-1, keepdim=True)
+        surplus.sub_(surplus.gather(-1, site.expand_as(surplus[..., :1]))).relu_()
+        sites.append(site)
+    return torch.cat(sites, -1).squeeze(-2)
+
+
+def _by_site(values: Tensor, sites: Tensor, count: int) -> Tensor:
+    """Move values (...,K) from the steps to their sites (...,J)."""
+    empty = values.new_zeros(list(values.shape[:-1]) + [count])  # noqa: RUF005
+    return empty.scatter_add(-1, sites.expand_as(values), values)

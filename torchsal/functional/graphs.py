@@ -23,9 +23,9 @@ def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float
     candidates = (squared_distance + torch.eye(count, device=allowed.device) * 1e9).masked_fill(~allowed, 1e9)
     nearest = candidates.topk(min(k, count), largest=False, sorted=False)[0]
     radius = (nearest * (nearest < 1e8)).amax(-1, keepdim=True).clamp(min=floor * floor)
-    linked = candidates <= torch.maximum(radius, radius.mT).detach()
+    chosen = candidates <= radius
     inverse_sigma = radius.rsqrt()
-    return decay(squared_distance * inverse_sigma * inverse_sigma.mT) * linked
+    return decay(squared_distance * inverse_sigma * inverse_sigma.mT) * (chosen | chosen.mT)
 
 
 def cluster_representatives(affinity: Tensor, count: int, valid: Tensor) -> Tensor:

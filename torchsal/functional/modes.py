@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from torchsal.functional.checks import check_dense, check_flags, check_float
+from torchsal.functional.checks import check_dense, check_flags, check_float, check_positive
 from torchsal.functional.linalg import as_tensor, at_least_float32, matmul, squared_distances
 from torchsal.functional.relaxation import choose
 
@@ -33,8 +33,7 @@ def mean_shift(
     tensor([0.1000, 0.1000, 5.0000])
     """
     check_float(points, "points", "(...,N,D)", 2)
-    if isinstance(bandwidth, float) and not bandwidth > 0:
-        raise ValueError(f"expected a bandwidth above 0, got {bandwidth}")
+    check_positive(bandwidth, "bandwidth")
     starts = points if queries is None else queries
     check_dense(points, starts.size(-2))
     data = without_padding(at_least_float32(points), valid)
@@ -71,9 +70,11 @@ def compress_queries(
     points = without_padding(points, valid)
     novelty = distance_to_earlier(points, valid)
     order = novelty.sort(dim=-1, descending=True, stable=True)[1][..., :count]
-    order = torch.where(novelty.gather(-1, order) < 0, order[..., :1], order)  # repeat rather than pad
+    spare = novelty.gather(-1, order) < 0  # with too few valid points the first repeats, and serves nobody
+    order = torch.where(spare, order[..., :1], order)
     queries = points.gather(-2, order.unsqueeze(-1).expand_as(points[..., :count, :]))
-    return queries, choose(-squared_distances(points, queries) / softness, 0.0 if hard else 1.0)
+    nearness = -squared_distances(points, queries) / softness - spare.unsqueeze(-2) * 1e30
+    return queries, choose(nearness, 0.0 if hard else 1.0)
 
 
 def distance_to_earlier(points: Tensor, valid: Tensor | None = None) -> Tensor:

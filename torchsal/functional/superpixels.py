@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
+from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.checks import check_maps, check_size
 from torchsal.functional.linalg import at_least_float32, matmul
@@ -21,6 +22,9 @@ class Superpixels(NamedTuple):
     labels: Tensor  # (B,H,W) long
     assignment: Tensor  # (B,9,H,W), each pixel's share in the 3x3 superpixels around its cell
     centres: Tensor  # (B,C,rows,columns), the features that the pixels were compared with
+
+
+_register_namedtuple(Superpixels, serialized_type_name="torchsal.Superpixels")  # for torch.export.save
 
 
 def slic(

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from torchsal.functional.checks import check_dense, check_float, check_size
+from torchsal.functional.checks import check_dense, check_float, check_positive, check_size
 from torchsal.functional.linalg import as_tensor, decay, matmul, solve_positive_definite, squared_distances
 
 
@@ -25,6 +25,7 @@ def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor)
     tensor([ 0.4000, -0.4000])
     """
     check_samples(features, labels, weights)
+    check_positive(c, "c")
     costs = weights.double() * as_tensor(c, weights.double())
     alpha, bias = solve_ls_svm(linear_kernel(features.double()), labels.double(), costs)
     return alpha.to(features.dtype), bias.to(features.dtype)

@@ -1,6 +1,8 @@
 """Models by name."""
 
 from collections.abc import Callable
+from functools import partial
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from torch import nn
 
 from torchsal.models.chm import CHM
+from torchsal.models.fused import Fused
 from torchsal.models.hypergraph import Hypergraph
 from torchsal.models.submodular import Submodular
 from torchsal.models.svm import GlobalSVM, LocalSVM
@@ -21,6 +24,8 @@ MODELS: dict[str, Callable[..., nn.Module]] = {
     "hypergraph": Hypergraph,
     "chm": CHM,
     "submodular": Submodular,
+    "fused": Fused,
+    "fused-fast": partial(Fused, size=77, grid=11, layers=("svm", "harmonic")),
 }
 TRAINED = ("fused", "fused-fast", "deep", "deep-fast")
 TUNABLE = ("chm", "submodular")
@@ -75,6 +80,10 @@ def _weights_path(name: str, weights: str | PathLike[str] | None) -> Path | None
 
 
 def _build(name: str, options: dict[str, Any]) -> nn.Module:
+    try:
+        signature(MODELS[name]).bind(**options)
+    except TypeError as error:
+        raise ValueError(f"{name} {error}; expected {', '.join(signature(MODELS[name]).parameters)}") from None
     model: Any = MODELS[name](**options)
     model.recipe = (name, options)  # what a weight file needs to build it again
     return model.eval()

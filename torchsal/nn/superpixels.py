@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
 
 from torchsal.functional.checks import check_maps
@@ -20,7 +21,6 @@ class SLIC(nn.Module):
         temperature: of the soft assignment.
         hard: assign each pixel to one superpixel.
 
-    >>> import torch
     >>> labels, assignment, centres = SLIC(grid=(3, 4))(torch.rand(2, 3, 30, 40))
     >>> labels.shape, assignment.shape, centres.shape
     (torch.Size([2, 30, 40]), torch.Size([2, 9, 30, 40]), torch.Size([2, 3, 3, 4]))
@@ -69,5 +69,9 @@ class SuperpixelPool(nn.Module):
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         count = self.count if self.count > 0 else int(labels.max()) + 1
+        if not torch.compiler.is_compiling() and bool(((labels < 0) | (labels >= count)).any()):
+            raise ValueError(
+                f"expected labels from 0 to {count - 1}, got {int(labels.min())} to {int(labels.max())}"
+            )
         pooled, areas = pool(features, labels, count, self.reduce)
         return pooled, areas > 0

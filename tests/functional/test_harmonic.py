@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from torchsal.functional import harmonic_profits, harmonic_solve, soft_harmonic_solve
+
+
+def graph(*shape):
+    weights = torch.rand(*shape, shape[-1], dtype=torch.float64).triu(1)
+    return weights + weights.mT
+
+
+@pytest.mark.parametrize("nodes", [7, 170])
+def test_matches_equation_2(nodes):
+    weights, values = graph(2, 2, nodes), torch.randn(2, 2, nodes, 3).double()
+    labeled = torch.rand(2, 2, nodes) < 0.3
+    labeled[..., 0] = True
+    result = harmonic_solve(weights, values, labeled)[1, 0]
+    weights, values, fixed = weights[1, 0], values[1, 0], labeled[1, 0]
+    laplacian = weights.sum(1).diag() - weights
+    expected = np.linalg.solve(laplacian[~fixed][:, ~fixed], weights[~fixed][:, fixed] @ values[fixed])
+    np.testing.assert_allclose(result[~fixed], expected, atol=1e-11)
+    assert torch.equal(result[fixed], values[fixed])
+
+
+def test_a_long_float32_chain_is_linear():
+    chain = torch.ones(299).diag(1) + torch.ones(299).diag(-1)
+    ramp = torch.linspace(0, 1, 300).unsqueeze(-1)
+    ends = (ramp == 0) | (ramp == 1)
+    assert_close(harmonic_solve(chain, ramp.masked_fill(~ends, torch.nan), ends.flatten()), ramp)
+
+
+def test_one_graph_serves_a_batch_of_values():
+    weights, values, labeled = graph(6), torch.randn(4, 6, 2).double(), torch.arange(6) < 2
+    assert_close(harmonic_solve(weights, values, labeled)[3], harmonic_solve(weights, values[3], labeled))
+
+
+def test_confidences_minimise_the_energy_and_tend_to_clamping():
+    weights, values, confidence = graph(9), torch.randn(9, 2).double(), torch.rand(9).double()
+    result = soft_harmonic_solve(weights, values, confidence).requires_grad_()
+    smoothness = (weights.unsqueeze(-1) * (result - result.unsqueeze(1)).square()).sum() / 2
+    energy = smoothness + (confidence.unsqueeze(-1) * (result - values).square()).sum()
+    assert torch.autograd.grad(energy, result)[0].abs().max() < 1e-10
+    labeled = confidence > 0.5
+    assert_close(
+        soft_harmonic_solve(weights, values, labeled * 1e10), harmonic_solve(weights, values, labeled)
+    )
+
+
+@pytest.mark.parametrize("nodes", [4, 100])
+@pytest.mark.parametrize("soft", [False, True])
+def test_nodes_with_no_path_to_a_label_get_zero(nodes, soft):
+    weights = torch.block_diag(graph(nodes), graph(nodes), torch.zeros(1, 1)).float().requires_grad_()
+    values, labeled = torch.ones(2 * nodes + 1, 1), torch.arange(2 * nodes + 1) == 0
+    solve, labeled = (soft_harmonic_solve, labeled * 100.0) if soft else (harmonic_solve, labeled)
+    result = solve(weights, values, labeled)
+    assert_close(result[:nodes], values[:nodes], atol=1e-3, rtol=0)
+    assert not result[nodes:].any()
+    assert torch.autograd.grad(result.sum(), weights)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("theta", [0.0, 0.05, 0.6, 1.0])
+def test_profits_equal_separate_solves_of_equation_5(theta):
+    weights, prior, z = graph(25) * (graph(25) > 0.7), torch.rand(25).double(), 0.1
+    transition = (weights / (weights.sum(1, keepdim=True) + z)).numpy()
+    expected = np.ones((25, 25))
+    for site in range(25):
+        free = np.arange(25) != site
+        system = np.eye(24) - (1 - theta) * transition[free][:, free]
+        targets = (1 - theta) * transition[free, site] + theta * (1 - prior.numpy()[free])
+        expected[free, site] = np.linalg.solve(system, targets)
+    np.testing.assert_allclose(harmonic_profits(weights, prior, theta, z), expected, atol=1e-10, rtol=0)
+
+
+def test_gradcheck():
+    weights, values = (graph(2, 5) + 0.1).requires_grad_(), torch.randn(2, 5, 2).double().requires_grad_()
+    confidence = torch.rand(2, 5).double().requires_grad_()
+    theta, z = (torch.tensor(value).double().requires_grad_() for value in (0.2, 0.3))
+    assert torch.autograd.gradcheck(harmonic_solve, (weights, values, torch.arange(5) < 2))
+    assert torch.autograd.gradcheck(soft_harmonic_solve, (weights, values, confidence))
+    assert torch.autograd.gradcheck(harmonic_profits, (weights, confidence, theta, z))
+
+
+def test_a_huge_graph_is_refused_with_the_alternative():
+    affinity = torch.zeros(()).expand(20_000, 20_000)
+    with pytest.raises(ValueError, match="SparseHarmonicSolve"):
+        harmonic_solve(affinity, torch.zeros(20_000, 1), torch.zeros(20_000, dtype=torch.bool))

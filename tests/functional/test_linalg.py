@@ -1,0 +1,47 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from torchsal.functional.linalg import matmul, solve_positive_definite, squared_distances
+
+
+def test_distances_survive_a_far_origin():
+    points = torch.rand(2, 20, 3) + 1000
+    expected = torch.cdist(points.double(), points.double()).square().float()
+    assert_close(squared_distances(points, points), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("function", [matmul, torch.jit.script(matmul)])
+def test_matmul_keeps_float32_under_autocast(function):
+    left, right = torch.randn(2, 3, 40, 50), torch.randn(2, 3, 50, 6)
+    with torch.autocast("cpu"):
+        products = [function(left, right) for _ in range(3)]  # TorchScript optimises from the third call
+    assert_close(products[-1], left @ right)
+
+
+def test_large_solve_has_exact_first_and_second_derivatives():
+    factor = torch.randn(150, 150, dtype=torch.float64)
+    base, direction = factor @ factor.T + 50 * torch.eye(150), factor + factor.T
+    targets = torch.randn(150, 1, dtype=torch.float64)
+    scale = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
+
+    def solve(scale):
+        return solve_positive_definite(base + scale * direction, targets * scale)[:3] * 100
+
+    assert_close(solve(scale), torch.linalg.solve(base + scale * direction, targets * scale)[:3] * 100)
+    assert torch.autograd.gradcheck(solve, scale) and torch.autograd.gradgradcheck(solve, scale)
+
+
+def test_batched_solves_finish_after_the_thread_count_is_set():
+    program = """
+import torch
+from torchsal.functional.linalg import solve_positive_definite
+torch.set_num_threads(2)
+for size in (128, 129, 300):
+    matrix = torch.ones(4, size, size) + torch.eye(size)
+    assert (matrix @ solve_positive_definite(matrix, torch.ones(4, size, 1)) - 1).abs().max() < 1e-3
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120, stdout=subprocess.DEVNULL)

@@ -1,0 +1,267 @@
+"""What every layer and every model promises, checked the same way for each."""
+
+import copy
+import io
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import pytest
+import torch
+from torch.export import Dim
+from torch.testing import assert_close
+
+import torchsal
+from torchsal import nn
+
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+
+
+@dataclass
+class Case:
+    build: Callable  # takes hard= if the module has a discrete step
+    inputs: Callable = lambda images: (images,)  # the arguments, made from photos (B,3,H,W)
+    discrete: bool = True
+    spatial: tuple = ()  # each argument's dimensions that follow the photos' height and width
+
+
+def points(images):
+    return torch.nn.functional.adaptive_avg_pool2d(images, 7).flatten(2).mT.contiguous()
+
+
+def affinity(images):
+    return (-30 * (points(images).unsqueeze(1) - points(images).unsqueeze(2)).square().sum(-1)).exp()
+
+
+def first_seven(images):
+    return (torch.arange(49) < 7).repeat(len(images), 1)
+
+
+def samples(images):
+    return points(images), 1 - 2 * first_seven(images).float(), points(images)[..., 0] + 0.1
+
+
+def hyperedges(images):
+    return affinity(images)[..., :12].softmax(-1), affinity(images), points(images)[..., 0]
+
+
+def quadrants(images):
+    rows, columns = (torch.arange(side) * 2 // side for side in images.shape[-2:])
+    return images, (2 * rows.unsqueeze(1) + columns).repeat(len(images), 1, 1)
+
+
+LAYERS = {
+    "SLIC": Case(partial(nn.SLIC, grid=(5, 6)), spatial=((2, 3),)),
+    "SuperpixelPool": Case(partial(nn.SuperpixelPool, count=4), quadrants, False, ((2, 3), (1, 2))),
+    "LSSVM": Case(nn.LSSVM, samples, False),
+    "LSSVM-rbf": Case(partial(nn.LSSVM, kernel="rbf", gamma=0.3), samples, False),
+    "MeanShift": Case(partial(nn.MeanShift, steps=3, queries=16), lambda images: (points(images),)),
+    "HypergraphIncidence": Case(partial(nn.HypergraphIncidence, steps=3), lambda images: (points(images),)),
+    "HyperedgeSaliency": Case(nn.HyperedgeSaliency, hyperedges, False),
+    "HarmonicSolve": Case(nn.HarmonicSolve, lambda x: (affinity(x), points(x), first_seven(x)), False),
+    "HarmonicSolve-soft": Case(nn.HarmonicSolve, lambda x: (affinity(x), points(x), samples(x)[2]), False),
+    "HarmonicProfits": Case(nn.HarmonicProfits, lambda x: (affinity(x), points(x)[..., 0].clone()), False),
+    "FacilityLocation": Case(partial(nn.FacilityLocation, max_open=6), lambda images: (affinity(images),)),
+}
+GRAPH_LAYERS = [name for name in LAYERS if name not in ("SLIC", "SuperpixelPool", "HyperedgeSaliency")]
+
+
+def detector(name, **options):
+    return Case(partial(torchsal.create_model, name, **options), spatial=((2, 3),))
+
+
+MODELS = {
+    "svm": detector("svm"),
+    "svm-global": detector("svm-global"),
+    "hypergraph": detector("hypergraph"),
+    "chm": detector("chm"),
+    "submodular": detector("submodular"),
+    "fused": detector("fused"),
+    "fused-fast": detector("fused-fast"),
+}
+VARIANTS = {
+    "chm-paper": detector("chm", preset="paper", window_scales=[16]),
+    "submodular-paper": detector("submodular", preset="paper", size=60, grid=10, candidates=95, cost=1.0),
+}
+DETECTORS = MODELS | VARIANTS
+CASES = LAYERS | DETECTORS
+
+
+def over(cases):
+    return pytest.mark.parametrize("case", cases.values(), ids=cases)
+
+
+def floats(output):
+    """The floating-point tensors of an output."""
+    return [part for part in (output if isinstance(output, tuple) else [output]) if part.is_floating_point()]
+
+
+def assert_alike(output, expected, tolerance=1e-4):
+    for result, reference in zip(floats(output), floats(expected), strict=True):
+        assert result.shape == reference.shape
+        scale = max(1, reference.detach().abs().mean())
+        assert (result.cpu().double() - reference.double()).abs().mean() <= tolerance * scale
+
+
+def converted(inputs, *target):
+    return [part.to(*target) if part.is_floating_point() else part for part in inputs]
+
+
+def gradients(module, case, images):
+    images = images.clone().requires_grad_()
+    loss = sum((part * torch.rand_like(part)).sum() for part in floats(module(*case.inputs(images))))
+    trained = {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
+    found = torch.autograd.grad(loss, [images, *trained.values()])
+    return dict(zip(["input", *trained], found, strict=True))
+
+
+def test_every_model_is_covered():
+    assert list(MODELS) == torchsal.list_models()
+
+
+def test_importing_loads_no_heavy_library():
+    heavy = {"pytorch_lightning", "timm", "matplotlib", "torchmetrics", "torchvision"}
+    program = (
+        f"import sys, torchsal; torchsal.create_model('chm'); sys.exit(bool({heavy} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@over(CASES)
+def test_a_photo_gives_everything_a_gradient(case, photos):
+    for name, gradient in gradients(case.build(), case, photos[:2]).items():
+        assert gradient.isfinite().all() and gradient.abs().max() > 1e-6, name
+
+
+@over(CASES)
+def test_degenerate_images_give_finite_gradients(case):
+    images = (
+        torch.tensor([[0.0, 0, 0], [0.5, 0.5, 0.5], [1, 1, 1], [1, 0, 0]])
+        .view(4, 3, 1, 1)
+        .repeat(1, 1, 24, 32)
+    )
+    images[3, :, :, :16] = 0
+    for name, gradient in gradients(case.build(), case, images).items():
+        assert gradient.isfinite().all(), name
+
+
+@over(CASES)
+@torch.no_grad()
+def test_batch_mates_mode_and_copying_change_nothing(case, photos):
+    module = case.build().eval()
+    together = module(*case.inputs(photos))
+    twin = pickle.loads(pickle.dumps(copy.deepcopy(module))).train()
+    state = torch.get_rng_state(), torch.get_num_threads(), torch.get_default_dtype()
+    assert_alike(twin(*case.inputs(photos[1:2])), tuple(part[1:2] for part in floats(together)))
+    assert torch.equal(state[0], torch.get_rng_state())
+    assert state[1:] == (torch.get_num_threads(), torch.get_default_dtype())
+
+
+@over(CASES)
+@pytest.mark.parametrize("device", DEVICES)
+@torch.no_grad()
+def test_dtype_and_device_follow_the_input(case, device, photos):
+    module, inputs = case.build(), case.inputs(photos[:1])
+    expected = module(*inputs)
+    module, inputs = module.to(device), [part.to(device) for part in inputs]
+    for dtype, tolerance in [(torch.float64, 5e-3), (torch.float16, 0.05), (torch.bfloat16, 0.08)]:
+        output = module(*converted(inputs, dtype))
+        assert all(part.dtype == dtype and part.device.type == device for part in floats(output))
+        assert_alike(output, expected, tolerance)
+    with torch.autocast(device):
+        assert_alike(module(*inputs), expected, 0.02)
+    assert all(part.isfinite().all() for part in floats(module.half()(*converted(inputs, torch.float16))))
+
+
+@over({name: case for name, case in CASES.items() if case.discrete})
+@torch.no_grad()
+def test_soft_tends_to_hard(case, photos):
+    module, inputs = case.build(), converted(case.inputs(photos[:1]), torch.float64)
+    for part in module.modules():
+        if hasattr(part, "temperature"):
+            part.temperature = 1e-9
+    assert_alike(module(*inputs), case.build(hard=True)(*inputs), 2e-3)
+
+
+@over(CASES)
+def test_scripts_and_reloads(case, photos):
+    module, file = case.build(), io.BytesIO()
+    torch.jit.save(torch.jit.script(module), file)
+    scripted = torch.jit.load(io.BytesIO(file.getvalue()))
+    portrait = photos[:2].mT.contiguous()
+    assert_alike(scripted(*case.inputs(portrait)), module(*case.inputs(portrait)))
+    assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0
+
+
+@over(LAYERS | MODELS)
+def test_exports_and_reloads(case, photos):
+    module, inputs, file = case.build(), case.inputs(photos[:2]), io.BytesIO()
+    spatial = case.spatial or [()] * len(inputs)
+    shapes = [dict.fromkeys((0, *dims), Dim.DYNAMIC) for dims in spatial]
+    torch.export.save(torch.export.export(module, inputs, dynamic_shapes=shapes), file)
+    portrait = case.inputs(photos[:, :, :101, :133].mT.contiguous())
+    assert_alike(torch.export.load(io.BytesIO(file.getvalue())).module()(*portrait), module(*portrait))
+
+
+@over(CASES)
+def test_a_wrong_rank_or_dtype_is_named(case, photos):
+    first, *rest = case.inputs(photos[:1])
+    with pytest.raises(ValueError, match=r"expected .* shape .*, got shape \[5\]"):
+        case.build()(first.flatten()[:5], *rest)
+    with pytest.raises(TypeError, match=r"expected .* floating-point dtype, got torch.uint8"):
+        case.build()(first.byte(), *rest)
+
+
+@over(LAYERS)
+def test_overflow_passes_through_layers(case, photos):
+    first, *rest = case.inputs(photos[:1])
+    output = case.build()(torch.full_like(first, torch.nan), *rest)
+    assert any(part.isnan().any() for part in floats(output))
+
+
+@over({name: LAYERS[name] for name in GRAPH_LAYERS})
+def test_nodes_that_are_not_valid_have_no_effect(case, photos):
+    module, inputs = case.build(), converted(case.inputs(photos[:1]), torch.float64)
+    square = inputs[0].size(-1) == 49 and not isinstance(module, nn.FacilityLocation)
+    unpadded = [
+        inputs[0][:, :40, :40] if square else inputs[0][:, :40],
+        *(part[:, :40] for part in inputs[1:]),
+    ]
+    result = floats(module(*inputs, valid=(torch.arange(49) < 40).unsqueeze(0)))[0]
+    expected = floats(module(*unpadded))[0]
+    if isinstance(module, nn.HypergraphIncidence):  # the count of unused hyperedges differs
+        result, expected = result @ result.mT, expected @ expected.mT
+    assert_close(result[tuple(map(slice, expected.shape))], expected)
+
+
+@over(DETECTORS)
+@torch.no_grad()
+def test_a_flat_image_gets_an_empty_map(case):
+    flat = torch.tensor([[0.0, 0, 0], [0.3, 0.6, 0.2]]).view(2, 3, 1, 1) + 1e-6 * torch.rand(2, 3, 37, 53)
+    assert not case.build()(flat).any()
+
+
+@over(MODELS)
+@pytest.mark.parametrize("size", [(1, 1), (8, 2000)])
+@torch.no_grad()
+def test_any_size_comes_back(case, size):
+    model, images = case.build(), torch.rand(1, 3, *size) * 1.1 - 0.05  # resampling overshoots
+    found = model.explain(images)
+    assert found["map"].shape == (1, 1, *size) and 0 <= found["map"].min() <= found["map"].max() <= 1
+    assert found["score"].isfinite().all()
+
+
+@over(MODELS)
+def test_bad_images_are_named(case, photos):
+    model = case.build()
+    for images, message in [
+        (photos * 255, r"\[0,1\], got values from .* to 255"),
+        (photos.index_fill(3, torch.tensor([7]), torch.nan), "got values from nan"),
+        (photos[:, :1], r"\(B,3,H,W\).* got shape \[3, 1, 120, 160\]"),
+        (photos[:0], "at least one pixel"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model(images)

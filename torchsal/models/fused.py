@@ -1,0 +1,139 @@
+"""Small trained detectors built from both papers' layers."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import grid_sample, softplus
+
+from torchsal.functional.boundaries import boundary_sums
+from torchsal.functional.colour import opponent_colours
+from torchsal.functional.linalg import decay, distances
+from torchsal.functional.maps import resize
+from torchsal.models.cues import CUES, WIDTH, Evidence
+from torchsal.models.dense import Dense
+from torchsal.models.encoder import Encoder
+from torchsal.models.regions import RegionDetector, Regions
+from torchsal.nn import HarmonicSolve, Positive
+
+
+class Describe(nn.Module):
+    """Turn the encoder's maps into ``Evidence``: a state for each superpixel, and a learned graph over them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.state = Dense(16 + 24 + 1 + 3 + 2 + 4, WIDTH)
+        self.embed = Dense(WIDTH, 5)
+        self.colour_scales = Positive([15.0, 25.0, 25.0])
+        self.link_weights = Positive([1.0, 0.02, 0.005])  # of touching, of alike, and of any touching pair
+
+    def forward(self, texture: Tensor, features: Tensor, logits: Tensor, regions: Regions) -> Evidence:
+        at = 2 * regions.position.flip(-1).unsqueeze(1)
+        sampled = [
+            grid_sample(maps, at, padding_mode="border", align_corners=False).squeeze(2).mT
+            for maps in [texture, torch.cat([features, logits], 1)]
+        ]
+        spacing = regions.labels.size(-1) * regions.valid.sum(-1).to(logits.dtype).rsqrt().view(-1, 1, 1)
+        sides = regions.sides.mT / spacing
+        hidden = self.state(
+            torch.cat([sampled[0], sampled[1], 4 * regions.colour, 4 * regions.position, sides], -1)
+        ).relu()
+
+        embedding = torch.cat([regions.colour * self.colour_scales(), self.embed(hidden)], -1)
+        distance = distances(embedding, embedding)
+        pixels = torch.full_like(regions.labels, 0.5, dtype=logits.dtype).unsqueeze(1)
+        contacts = boundary_sums(pixels, regions.labels, regions.valid.size(1)).squeeze(1) / spacing
+        likeness, weights = decay(distance.clamp(max=20.0)), self.link_weights()
+        touching = contacts.clamp(max=0.5) * 2
+        affinity = touching * (weights[0] * likeness + weights[2]) + weights[1] * likeness.square()
+        belief = sampled[1][..., -1].sigmoid()
+        return Evidence(
+            hidden,
+            belief,
+            embedding,
+            distance,
+            affinity,
+            contacts,
+            sides.sum(-1),
+            regions.position,
+            regions.valid,
+        )
+
+
+class Decide(nn.Module):
+    """Join the cues into a logit and a confidence for each superpixel, and solve for the harmonic logits (B,N)."""
+
+    def __init__(self, layers: Sequence[str], hard: bool) -> None:
+        super().__init__()
+        self.cues = nn.ModuleDict({name: CUES[name](hard) for name in layers})
+        self.mix = nn.Sequential(Dense(WIDTH, WIDTH), nn.ReLU())
+        self.vote = Dense(WIDTH, 2)
+        self.solve = HarmonicSolve() if "harmonic" in layers else None
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        hidden = evidence.hidden
+        for cue in self.cues.values():
+            hidden = hidden + cue(evidence)
+        votes = self.vote(hidden + self.mix(hidden))
+        logits = 4 * (votes[..., :1] + 2 * evidence.belief.unsqueeze(-1) - 1)
+        if self.solve is not None:
+            confidence = 0.3 * softplus(votes[..., 1]) + 1e-3
+            logits = self.solve(evidence.affinity, logits, confidence, evidence.valid)
+        return logits.squeeze(-1)
+
+
+class Fused(RegionDetector):
+    """``fused`` and ``fused-fast``: a small encoder's guess, refined on superpixels by the papers' layers.
+
+    Args:
+        size: the working size of the superpixels.
+        grid: superpixels along each side.
+        encoder_size: the working size of the encoder.
+        layers: any of svm, hypergraph, facility and harmonic. With none, the map is the encoder's own.
+        hard: run the layers' exact discrete steps.
+    """
+
+    def __init__(
+        self,
+        size: int = 112,
+        grid: int = 14,
+        encoder_size: int = 64,
+        layers: Sequence[str] = tuple(CUES),
+        hard: bool = False,
+    ) -> None:
+        super().__init__(size, grid, compactness=0.15, steps=2)
+        if not set(layers) <= set(CUES):
+            raise ValueError(f"expected layers among {', '.join(CUES)}, got {layers}")
+        self.encoder_size = encoder_size
+        self.encoder = Encoder()
+        self.describe = Describe() if layers else None
+        self.decide = Decide(layers, hard) if layers else None
+
+    def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
+        return self.explain(images, segments)["map"]
+
+    @torch.jit.export
+    def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
+        working = self.working_copy(images)
+        texture, features, logits = self.encoder(resize(working, self.encoder_size, self.encoder_size))
+        coarse = logits.sigmoid()
+        if self.describe is not None and self.decide is not None:
+            regions = self.regions(opponent_colours(working), images, segments)
+            evidence = self.describe(texture, features, logits, regions)
+            score = self.decide(evidence)
+            return {
+                "coarse": coarse,
+                "labels": regions.labels,
+                "valid": regions.valid,
+                "affinity": evidence.affinity,
+                "score": score,
+                "map": self.paint(score.sigmoid(), regions, working, images, segments),
+            }
+        return {"coarse": coarse, "score": logits, "map": self.finish(coarse, working, images)}
+
+    def training_maps(self, images: Tensor) -> Tensor:
+        """The map and the encoder's own (B,2,H,W), so that the encoder's belief stays a belief."""
+        found = self.explain(images)
+        if self.decide is None:
+            return found["map"]
+        return torch.cat([found["map"], resize(found["coarse"], images.size(-2), images.size(-1))], 1)
