@@ -23,7 +23,7 @@ IGNORED_WARNINGS = (
 @contextmanager
 def running_trainer(**options: Any) -> Iterator[Trainer]:
     """A Trainer, on one CPU process unless told otherwise, whose misconfiguration is a ValueError."""
-    options = {"accelerator": "cpu", "devices": 1, "enable_model_summary": False} | options
+    options = {"accelerator": "cpu", "devices": 1, "enable_model_summary": False, **options}
     if options["devices"] != 1 and options.get("strategy", "auto") in ("auto", "ddp"):
         # A parameter may go unused, such as the weight of a face prior when there are no faces.
         options["strategy"] = "ddp_find_unused_parameters_true"

@@ -18,14 +18,14 @@ def weighted_f_measure(levels: Tensor, mask: Tensor, values: Tensor) -> float:
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
 
     # Misses matter only on the object, so they are blurred only around it.
-    box = tuple(_span(inside.any(across)) for across in (1, 0))
+    box = tuple(_span(inside, across) for across in (1, 0))
     miss = (1 - value).take(grey.take(nearest[0][box] * np.intp(grey.shape[1]) + nearest[1][box]))
     blurred = ndimage.gaussian_filter(miss, SIGMA, radius=RADIUS, mode="constant")
     recall = 1 - np.minimum(miss, blurred)[inside[box]].mean()
 
-    rows, columns = np.indices(grey.shape, dtype=np.float32, sparse=True)
+    rows, columns = (np.arange(side, dtype=np.float32) for side in grey.shape)
     down, across = nearest.astype(np.float32)
-    distance = np.sqrt((down - rows) ** 2 + (across - columns) ** 2)
+    distance = np.sqrt((down - rows[:, None]) ** 2 + (across - columns) ** 2)
     importance = (2 - np.exp2(distance / -HALF_DISTANCE)) * ~inside
     false_alarms = (value.take(grey) * importance).sum()
 
@@ -34,6 +34,6 @@ def weighted_f_measure(levels: Tensor, mask: Tensor, values: Tensor) -> float:
     return float(2 * precision * recall / (precision + recall + EPS))
 
 
-def _span(occupied: np.ndarray) -> slice:
-    where = np.flatnonzero(occupied)
+def _span(inside: np.ndarray, across: int) -> slice:
+    where = np.flatnonzero(inside.any(across))
     return slice(max(where[0] - RADIUS, 0), where[-1] + RADIUS + 1)
