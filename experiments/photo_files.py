@@ -18,6 +18,7 @@ from PIL import Image
 from skimage import data
 
 import torchsal
+from experiments.datasets import data_folder
 from torchsal.apps import process_files
 from torchsal.data import find_images
 
@@ -26,13 +27,12 @@ COMMANDS = ["predict", "predict --write overlay", "cutout", "crop --aspect 1:1",
 
 
 def seconds_and_memory(*arguments: object) -> str:
-    """Of one command in a process of its own."""
-    start = time.perf_counter()
+    """The processor time and peak resident memory of one command, start-up included."""
     process = subprocess.Popen([sys.executable, "-m", "torchsal", *map(str, arguments), "--quiet"])
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {arguments}")
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
 
 
 def save_photos(scratch: Path) -> None:
@@ -53,7 +53,7 @@ def large_photos(model: str, scratch: Path) -> None:
 
 @torch.inference_mode()
 def folder_of_photos(name: str, scratch: Path) -> None:
-    folder = Path(os.environ["TORCHSAL_DATA"]) / "SOD" / "images"
+    folder = data_folder("SOD") / "images"
     model, cores = torchsal.create_model(name), len(os.sched_getaffinity(0))
     torch.set_num_threads(1)
     seconds: Counter[str] = Counter()

@@ -4,11 +4,9 @@ TORCHSAL_DATA=DATA python -m experiments.retargeting [--model NAME] [--data SOD]
 """
 
 import argparse
-import os
 import statistics
 from collections import defaultdict
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,11 +14,12 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 
 import torchsal
+from experiments.datasets import data_folder
 from experiments.timing import median_seconds, photo_batch, yardstick
 from torchsal.apps import best_window, retarget
 from torchsal.apps.retargeting import retarget_layers
 from torchsal.apps.seams import carve_seams
-from torchsal.data import find_images
+from torchsal.data.pairs import find_pairs
 
 
 def gradient_carving(image: Tensor, mask: Tensor, width: int) -> Tensor:
@@ -50,11 +49,10 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     model = torchsal.create_model(arguments.model)
-    folder = Path(os.environ["TORCHSAL_DATA"]) / arguments.data
 
     shares = defaultdict(list)
-    for path in find_images(folder / "images"):
-        image, mask = torchsal.read_image(path), torchsal.read_mask(folder / "masks" / f"{path.stem}.png")
+    for pair in find_pairs(data_folder(arguments.data)):
+        image, mask = torchsal.read_image(pair.image), torchsal.read_mask(pair.mask)
         if mask.any():
             for method, kept in halved_masks(image, model(image[None])[0], mask.float()).items():
                 shares[method].append(float(kept.sum() / mask.sum()))

@@ -53,6 +53,12 @@ def test_large_photos_take_turns(photos, tmp_path, monkeypatch):
     assert done_at_each_start == list(range(8))
 
 
+def test_a_photo_that_the_model_fails_on_does_not_stop_the_others(photos, tmp_path):
+    outcomes = process_files(nn.Conv2d(3, 1, (1, 11)), photos, tmp_path / "out")
+    assert [job.source.name for job, failure in outcomes.items() if failure] == ["0.png"]
+    assert len(list((tmp_path / "out").iterdir())) == 7
+
+
 def test_an_interruption_stops_the_run_and_leaves_whole_files(photos, tmp_path):
     def render(image, saliency):
         if image.shape[-1] >= 12:

@@ -90,14 +90,19 @@ def _run_within_memory(
 @torch.inference_mode()
 def _process(model: nn.Module, renderers: Sequence[Render], job: Job) -> str | None:
     try:
-        image = read_image(job.source)
-        like = next(model.parameters(), image)
-        saliency = model(image[None].to(like))[0].to(image)
-        for render, target in zip(renderers, job.targets, strict=True):
-            write_image(render(image, saliency), target)
-    except (ValueError, OSError, MemoryError, torch.OutOfMemoryError) as error:
+        for picture, target in zip(_render(model, renderers, job.source), job.targets, strict=True):
+            write_image(picture, target)
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:  # torch reports a lack of memory so
         return _describe(job, error)
     return None
+
+
+def _render(model: nn.Module, renderers: Sequence[Render], source: Path) -> list[Tensor]:
+    """The photo is freed on return, before encoding needs memory of its own."""
+    image = read_image(source)
+    like = next(model.parameters(), image)
+    saliency = model(image[None].to(like))[0].to(image)
+    return [render(image, saliency) for render in renderers]
 
 
 def _describe(job: Job, error: Exception) -> str:

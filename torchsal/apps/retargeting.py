@@ -12,8 +12,8 @@ from torchsal.apps.checks import check_pair, check_size
 from torchsal.apps.scaling import resize, stretch
 from torchsal.apps.seams import carve_seams
 
-SALIENCY_WEIGHT = 1.0  # the cost of a fully salient pixel, where an edge from black to white costs 1
-SCALE_ABOVE = 0.75  # carving stops at a seam this salient, relative to the mean of the pixels left
+SALIENCY_WEIGHT = 2.0  # the cost of a fully salient pixel, where an edge from black to white costs 1
+SCALE_ABOVE = 0.6  # carving stops at a seam this salient, relative to the mean of the pixels left
 PROTECTED_COST = 1e5
 SEARCH_PIXELS = 250_000  # seams are found on a copy no larger than this, which keeps the time linear
 SEARCH_SIDE = 1000

@@ -29,8 +29,9 @@ def cutout(image: Tensor, saliency: Tensor) -> Tensor:
     The adaptive threshold is capped, or it would keep next to nothing of an object that fills half the frame.
     """
     check_pair(image, saliency)
-    mask = adaptive_mask(saliency, CUTOUT_CEILING)
-    return torch.cat([image, mask.to(image.dtype)], dim=-3).masked_fill_(~mask, 0)
+    background = ~adaptive_mask(saliency, CUTOUT_CEILING)
+    opaque = image.new_ones(()).expand_as(saliency)
+    return torch.cat([image, opaque], dim=-3).masked_fill_(background, 0)
 
 
 def overlay(image: Tensor, saliency: Tensor, opacity: float = 0.5) -> Tensor:
