@@ -1,4 +1,4 @@
-# The encoder alone, from which fused and fused-fast both start. `python -m experiments.train_shipped` runs it.
+# The encoder alone, from which fused starts. `python -m experiments.train_shipped` runs it.
 model: fused
 weights: untrained
 options: {layers: [], size: 64}

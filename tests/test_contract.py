@@ -103,7 +103,7 @@ def assert_alike(output, expected, tolerance=1e-4):
     for result, reference in zip(floats(output), floats(expected), strict=True):
         assert result.shape == reference.shape
         scale = max(1, reference.detach().abs().mean())
-        assert (result.cpu().double() - reference.double()).abs().mean() <= tolerance * scale
+        assert (result.cpu().double() - reference.cpu().double()).abs().mean() <= tolerance * scale
 
 
 def converted(inputs, *target):
@@ -167,10 +167,10 @@ def test_dtype_and_device_follow_the_input(case, device, photos):
     module, inputs = case.build(), case.inputs(photos[:1])
     expected = module(*inputs)
     module, inputs = module.to(device), [part.to(device) for part in inputs]
-    for dtype, tolerance in [(torch.float64, 5e-3), (torch.float16, 0.05), (torch.bfloat16, 0.08)]:
+    for dtype in [torch.float64, torch.float16, torch.bfloat16]:
         output = module(*converted(inputs, dtype))
         assert all(part.dtype == dtype and part.device.type == device for part in floats(output))
-        assert_alike(output, expected, tolerance)
+        assert_alike(output, module(*converted(converted(inputs, dtype), torch.float32)), 0.01)
     with torch.autocast(device):
         assert_alike(module(*inputs), expected, 0.02)
     assert all(part.isfinite().all() for part in floats(module.half()(*converted(inputs, torch.float16))))

@@ -40,7 +40,7 @@ def test_batched_solves_finish_after_the_thread_count_is_set():
 import torch
 from torchsal.functional.linalg import solve_positive_definite
 torch.set_num_threads(2)
-for size in (128, 129, 300):
+for size in (64, 65, 300):
     matrix = torch.ones(4, size, size) + torch.eye(size)
     assert (matrix @ solve_positive_definite(matrix, torch.ones(4, size, 1)) - 1).abs().max() < 1e-3
 """

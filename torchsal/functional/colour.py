@@ -25,5 +25,5 @@ def opponent_colours(images: Tensor) -> Tensor:
     """Brightness, red-green and yellow-blue (B,3,H,W), on about the scale of ``lab`` at a tenth of its cost."""
     red, green, blue = images.unbind(1)
     return torch.stack(
-        [0.3 * red + 0.6 * green + 0.1 * blue - 0.5, 0.8 * (red - green), 0.4 * (red + green) - 0.8 * blue], 1
+        [0.3 * red + 0.6 * green + 0.1 * blue, 0.8 * (red - green), 0.4 * (red + green) - 0.8 * blue], 1
     )

@@ -47,11 +47,13 @@ def decay(cost: Tensor) -> Tensor:
 
 def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
     """Solve ``matrix @ x = targets`` for symmetric positive definite (...,N,N) and (...,N,K)."""
-    if matrix.size(-1) <= 128:
+    if matrix.size(-1) <= 64:
         return torch.linalg.solve_ex(matrix, targets)[0]
-    # MKL's batched LU hangs from about 150 rows once torch.set_num_threads has been called.
+    # Cholesky is quicker here, and MKL's batched LU hangs from about 150 rows after torch.set_num_threads.
     factor = torch.linalg.cholesky_ex(matrix.detach())[0]
     solution = _substitute(factor, targets.detach())
+    if not (matrix.requires_grad or targets.requires_grad or torch.compiler.is_compiling()):
+        return solution
     # Each refinement makes one more order of derivative exact, at N^2 where Cholesky's backward costs N^3.
     for _ in range(2):
         solution = solution + _substitute(factor, targets - matmul(matrix, solution))

@@ -32,9 +32,13 @@ def contrast_gate(images: Tensor) -> Tensor:
     return ((spread * 255 - 1.01) / 2).clamp(0, 1)
 
 
+def pixel_centres(maps: Tensor, dim: int) -> Tensor:
+    """The place of each pixel's centre along one side, from -0.5 to 0.5."""
+    side = maps.size(dim)
+    return (torch.arange(side, dtype=maps.dtype, device=maps.device) + 0.5) / side - 0.5
+
+
 def pixel_positions(maps: Tensor) -> Tensor:
-    """The y and x (B,2,H,W) of each pixel's centre, from -0.5 to 0.5 along each side."""
-    height, width = maps.size(-2), maps.size(-1)
-    y = (torch.arange(height, dtype=maps.dtype, device=maps.device) + 0.5) / height - 0.5
-    x = (torch.arange(width, dtype=maps.dtype, device=maps.device) + 0.5) / width - 0.5
-    return torch.stack(torch.meshgrid(y, x, indexing="ij")).expand(maps.size(0), -1, -1, -1)
+    """The y and x (B,2,H,W) of each pixel's centre."""
+    lattice = torch.meshgrid(pixel_centres(maps, -2), pixel_centres(maps, -1), indexing="ij")
+    return torch.stack(lattice).expand(maps.size(0), -1, -1, -1)

@@ -13,6 +13,7 @@ from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.checks import check_maps, check_size
 from torchsal.functional.linalg import at_least_float32, matmul
+from torchsal.functional.maps import pixel_centres
 from torchsal.functional.relaxation import check_temperature
 
 
@@ -47,17 +48,15 @@ def slic(
     """
     check_temperature(temperature)
     height, width = features.size(-2), features.size(-1)
-    logits, centres = _cluster(features, grid, compactness, steps, temperature)
+    logits, centres, labels = _cluster(features, grid, compactness, steps, temperature)
     assignment = _from_cells(_assign(logits, temperature), grid, height, width)
-    centres = (centres[..., :-2] * compactness).mT.unflatten(-1, [grid[0], grid[1]])
-    labels = _labels(logits, grid, height, width)
+    centres = centres.mT.unflatten(-1, [grid[0], grid[1]])
     return Superpixels(labels, assignment.to(features.dtype), centres.to(features.dtype))
 
 
 def slic_labels(features: Tensor, grid: tuple[int, int], compactness: float = 0.1, steps: int = 4) -> Tensor:
     """The labels (B,H,W) of ``slic`` at temperature 0, for callers that need nothing else."""
-    logits, _ = _cluster(features.detach(), grid, compactness, steps, 0.0)
-    return _labels(logits, grid, features.size(-2), features.size(-1))
+    return _cluster(features.detach(), grid, compactness, steps, 0.0)[2]
 
 
 def soft_pool(features: Tensor, superpixels: Superpixels) -> Tensor:
@@ -68,7 +67,7 @@ def soft_pool(features: Tensor, superpixels: Superpixels) -> Tensor:
     grid = (superpixels.centres.size(-2), superpixels.centres.size(-1))
     pixels = _to_cells(pad(at_least_float32(features), [0, 0, 0, 0, 0, 1], value=1.0), grid)
     shares = _to_cells(superpixels.assignment.to(pixels.dtype), grid)
-    sums = _sum_by_centre(shares, pixels, _neighbours(grid, features.device)[0])
+    sums = _sum_by_centre(shares, pixels, _neighbours(grid, features.device))
     return (sums[..., :-1] / sums[..., -1:].clamp(min=1e-6)).to(features.dtype)
 
 
@@ -76,7 +75,7 @@ def soft_unpool(values: Tensor, superpixels: Superpixels) -> Tensor:
     """Paint one value a superpixel (B,N,C) back on the pixels (B,C,H,W), blended by the assignment."""
     grid = (superpixels.centres.size(-2), superpixels.centres.size(-1))
     check_size(values, "values", "(B,N,C)", -2, grid[0] * grid[1])
-    nearby = at_least_float32(values)[:, _neighbours(grid, values.device)[0]]
+    nearby = pad(at_least_float32(values), [0, 0, 0, 1])[:, _neighbours(grid, values.device)]
     painted = matmul(nearby.mT, _to_cells(superpixels.assignment.to(nearby.dtype), grid))
     return _from_cells(painted, grid, superpixels.labels.size(-2), superpixels.labels.size(-1)).to(
         values.dtype
@@ -85,73 +84,81 @@ def soft_unpool(values: Tensor, superpixels: Superpixels) -> Tensor:
 
 def _cluster(
     features: Tensor, grid: tuple[int, int], compactness: float, steps: int, temperature: float
-) -> tuple[Tensor, Tensor]:
-    """Every pixel's logits (B,N,9,P) for its candidates, and the centres (B,N,C+2)."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Every pixel's logits (B,N,9,P) for its candidates, the centres (B,N,C), and the labels (B,H,W)."""
     check_maps(features, "features")
     if min(grid[0], grid[1]) < 1 or not compactness > 0:
         raise ValueError(f"expected a grid and a compactness above 0, got {grid} and {compactness}")
-    values = at_least_float32(features) / compactness
+    values = at_least_float32(features)
     origin = values.detach().mean([-2, -1], keepdim=True)
-    pixels = _to_cells(_with_position(values - origin, grid), grid)
-    neighbours, outside = _neighbours(grid, features.device)
+    pixels = _to_cells(_with_position((values - origin) * (1 / compactness), grid), grid)
+    neighbours = _neighbours(grid, features.device)
     # The centres need only a sample of each cell; the last assignment sees every pixel.
     sample = _sample(pixels, _cell_shape(features, grid))
-    centres = sample.mean(-1)[..., :-1]
+    centres = sample.mean(-1)
     for _ in range(steps):
-        shares = _assign(_logits(centres, sample, neighbours, outside), temperature)
-        sums = _sum_by_centre(shares, sample, neighbours)
-        centres = (sums[..., :-1] + 1e-3 * centres) / (sums[..., -1:] + 1e-3)  # an empty one stays put
-    return _logits(centres, pixels, neighbours, outside), centres + pad(origin.flatten(1), [0, 2]).unsqueeze(
-        1
-    )
+        logits = _logits(centres, sample, neighbours)
+        shares = (
+            _assign(logits, temperature) if temperature > 0 else _is_best(logits)
+        )  # a tie counts for both
+        sums = _sum_by_centre(shares, sample, neighbours).add(centres, alpha=1e-3)  # an empty one stays put
+        centres = sums / sums[..., -1:]
+    logits = _logits(centres, pixels, neighbours)
+    labels = _labels(logits, neighbours, grid, features.size(-2), features.size(-1))
+    return logits, origin.flatten(1).unsqueeze(1).add(centres[..., :-3], alpha=compactness), labels
 
 
-def _logits(centres: Tensor, pixels: Tensor, neighbours: Tensor, outside: Tensor) -> Tensor:
-    """Minus the squared distances, up to a term that is the same for all of a pixel's candidates."""
-    keys = torch.cat([2 * centres, -centres.square().sum(-1, keepdim=True)], -1)
-    keys = keys.index_select(1, neighbours.flatten()).unflatten(1, [-1, 9])
-    return matmul(keys - pad(outside.unsqueeze(-1) * 1e15, [keys.size(-1) - 1, 0]), pixels)
+def _logits(centres: Tensor, pixels: Tensor, neighbours: Tensor) -> Tensor:
+    """Minus half the squared distances, up to a term that is the same for all of a pixel's candidates."""
+    keys = torch.cat([centres[..., :-1], (centres * centres).sum(-1, keepdim=True) * -0.5], -1)
+    keys = pad(keys, [0, 0, 0, 1])
+    keys[:, -1, -1] = -1e15  # the cell beyond the grid wins nothing
+    return matmul(keys.index_select(1, neighbours.flatten()).unflatten(1, [-1, 9]), pixels)
 
 
 def _assign(logits: Tensor, temperature: float) -> Tensor:
     if temperature > 0:
-        return (logits / temperature).softmax(-2)
-    rank = _rank_if_best(logits)
-    return rank.ge_(rank.amax(-2, keepdim=True))
+        return (logits * (2 / temperature)).softmax(-2)
+    return _is_best(_rank_if_best(logits))
+
+
+def _is_best(logits: Tensor) -> Tensor:
+    """1 for the highest of the 9, else 0. Comparisons and argmax are several times slower."""
+    logits = logits.detach()
+    return (logits - logits.amax(-2, keepdim=True)).sign_().add_(1)
 
 
 def _rank_if_best(logits: Tensor) -> Tensor:
-    """9 down to 1 for the candidates with the best logit, else 0. It is several times quicker than argmax."""
-    logits = logits.detach()
-    ranks = torch.arange(9, 0, -1, dtype=logits.dtype, device=logits.device).unsqueeze(-1)
-    return logits.clone().ge_(logits.amax(-2, keepdim=True)).mul_(ranks)
+    """9 down to 1 for the candidates with the best logit, else 0, so that a tie goes to the first."""
+    return _is_best(logits).mul_(
+        torch.arange(9, 0, -1, dtype=logits.dtype, device=logits.device).unsqueeze(-1)
+    )
 
 
-def _labels(logits: Tensor, grid: tuple[int, int], height: int, width: int) -> Tensor:
-    best = (9 - _rank_if_best(logits).amax(-2)).clamp(max=8).long()  # NaN features have no best
-    labels = _neighbours(grid, logits.device)[0].float().expand(logits.size(0), -1, -1).gather(-1, best)
+def _labels(logits: Tensor, neighbours: Tensor, grid: tuple[int, int], height: int, width: int) -> Tensor:
+    best = (9 - _rank_if_best(logits).amax(-2)).long().clamp(0, 8)
+    cells = neighbours.clamp(max=neighbours.size(0) - 1).float()  # NaN features may pick any candidate
+    labels = cells.expand(logits.size(0), -1, -1).gather(-1, best)
     return _from_cells(labels.unsqueeze(-2), grid, height, width).squeeze(1).long()
 
 
 def _sum_by_centre(shares: Tensor, pixels: Tensor, neighbours: Tensor) -> Tensor:
     sums = matmul(shares, pixels.mT)
     index = neighbours.view(1, -1, 1).expand(sums.size(0), -1, sums.size(-1))
-    return torch.zeros_like(sums[:, :, 0]).scatter_add(1, index, sums.flatten(1, 2))
+    empty = sums.new_zeros(sums.size(0), sums.size(1) + 1, sums.size(-1))
+    return empty.scatter_add_(1, index, sums.flatten(1, 2))[:, :-1]
 
 
-def _neighbours(grid: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The 3x3 cells (N,9) around each cell, and which of them fall outside the grid."""
+def _neighbours(grid: tuple[int, int], device: torch.device) -> Tensor:
+    """The 3x3 cells (N,9) around each cell; N stands for those beyond the grid."""
     cells = torch.arange(grid[0] * grid[1], device=device).view(grid[0], grid[1])
-    around = pad(cells, [1, 1, 1, 1], value=-1.0).unfold(0, 3, 1).unfold(1, 3, 1).reshape(-1, 9)
-    return torch.where(around < 0, cells.view(-1, 1), around), around < 0
+    return pad(cells, [1, 1, 1, 1], value=float(cells.numel())).unfold(0, 3, 1).unfold(1, 3, 1).reshape(-1, 9)
 
 
 def _with_position(values: Tensor, grid: tuple[int, int]) -> Tensor:
     """Append y and x, in cells from the image's centre, and a channel of ones."""
-    height, width = values.size(-2), values.size(-1)
-    ones = values.new_ones([1, 1, 1, 1]).expand(values.size(0), 1, height, width)
-    y = ((torch.arange(height, dtype=values.dtype, device=values.device) + 0.5) / height - 0.5) * grid[0]
-    x = ((torch.arange(width, dtype=values.dtype, device=values.device) + 0.5) / width - 0.5) * grid[1]
+    ones = values.new_ones([1]).expand(values.size(0), 1, values.size(-2), values.size(-1))
+    y, x = pixel_centres(values, -2) * grid[0], pixel_centres(values, -1) * grid[1]
     return torch.cat([values, y.unsqueeze(-1).expand_as(ones), x.expand_as(ones), ones], 1)
 
 

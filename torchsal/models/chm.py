@@ -11,6 +11,7 @@ from torchsal.functional.colour import lab
 from torchsal.functional.linalg import decay, distances
 from torchsal.functional.maps import stretch
 from torchsal.functional.pooling import pool
+from torchsal.models.context import ContextNetwork
 from torchsal.models.hypergraph import PAPER_HYPERGRAPH, HypergraphCue, HypergraphSettings
 from torchsal.models.regions import RegionDetector, Regions
 from torchsal.models.settings import choose_settings
@@ -25,16 +26,22 @@ class ChmSettings(HypergraphSettings, WindowSettings):
 
     position_scale: float = 1.2
     feature_scales: Sequence[float] = (0.3, 1.4, 1.0, 0.1, 0.2, 0.7, 0.5, 0.1)
-    bandwidths: Sequence[float] = (0.05, 0.08, 0.12, 0.17)
+    bandwidths: Sequence[float] = (0.08, 0.12, 0.17, 0.25)
+    window_scales: Sequence[int] = (16, 24)
+    reach: int = 2
+    window_c: float = 0.1
     border_svm: float = 12.0  # the global LS-SVM's weight in the SVM map, beside 1 for centre-surround
     border_scales: Sequence[float] = (0.35, 4.0, 3.0, 0.1, 0.1)  # of L, a, b, y and x
-    hypergraph_weight: float = 0.2  # beside 1 for the SVM map
+    hypergraph_weight: float = 0.3  # beside 1 for the SVM map
     sigma: float = 0.04
     link_floor: float = 0.005
     fidelity: float = 0.01
     border_seeds: float = 0.2  # 0 seeds nothing
     border_links: float = 4.0  # 0 links nothing
     sharpness: float = 10.0  # 0 leaves the map linear
+    learned_prior: bool = (
+        False  # a small network corrects the fused map and its confidence; it needs training
+    )
 
 
 PAPER_CHM = ChmSettings(
@@ -61,13 +68,14 @@ class Propagation(nn.Module):
         self.border_links = float(settings.border_links)
         self.solve = HarmonicSolve()
 
-    def forward(self, values: Tensor, regions: Regions, contacts: Tensor) -> Tensor:
+    def forward(self, values: Tensor, regions: Regions, contacts: Tensor, trust: Tensor) -> Tensor:
+        """``trust`` (B,N) is the log of a factor on each node's fidelity to its value."""
         on_side = regions.sides.clamp(max=1)
         on_border = on_side.amax(1, keepdim=True)
         links = torch.maximum(contacts.clamp(max=1), self.border_links * on_border * on_border.mT)
         colour = regions.colour / self.sigma()
         affinity = links * (decay(distances(colour, colour)) + self.link_floor())
-        fidelity = self.fidelity().expand_as(values)
+        fidelity = self.fidelity() * trust.clamp(-8.0, 8.0).exp()
         confidence = fidelity
         if self.border_seeds is not None:  # a second opinion, that the border is 0
             confidence = confidence + (on_side * self.border_seeds().unsqueeze(-1)).amax(1)
@@ -100,6 +108,7 @@ class CHM(RegionDetector):
         self.border = BorderCue(settings) if settings.border_svm else None
         self.hypergraph = HypergraphCue(settings, hard)
         self.hypergraph_weight = Positive(settings.hypergraph_weight)
+        self.learned_prior = ContextNetwork(cues=2, outputs=2) if settings.learned_prior else None
         self.propagate = Propagation(settings)
         self.tone = ToneCurve(settings.sharpness)
 
@@ -119,7 +128,11 @@ class CHM(RegionDetector):
         vertices, incidence, contacts = self.hypergraph(working, colours, regions)
         hypergraph = stretch(vertices, valid)
         fused = stretch(svm + self.hypergraph_weight() * hypergraph, valid)
-        score = self.propagate(fused, regions, contacts)
+        trust = torch.zeros_like(fused)
+        if self.learned_prior is not None:
+            correction = self.learned_prior(colours, regions, torch.stack([svm, hypergraph], -1))
+            fused, trust = fused + correction[..., 0], correction[..., 1]
+        score = self.propagate(fused, regions, contacts, trust)
         return {
             "labels": regions.labels,
             "valid": valid,

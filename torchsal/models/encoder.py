@@ -1,4 +1,4 @@
-"""The small convolutional network under the fused models."""
+"""The small convolutional network under ``fused``."""
 
 import torch
 from torch import Tensor, nn

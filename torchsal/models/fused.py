@@ -1,4 +1,4 @@
-"""Small trained detectors built from both papers' layers."""
+"""A small trained detector built from all of both papers' layers."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import grid_sample, softplus
 
-from torchsal.functional.boundaries import boundary_sums
 from torchsal.functional.colour import opponent_colours
-from torchsal.functional.linalg import decay, distances
 from torchsal.functional.maps import resize
+from torchsal.models.context import ContextNetwork
 from torchsal.models.cues import CUES, WIDTH, Evidence
 from torchsal.models.dense import Dense
 from torchsal.models.encoder import Encoder
+from torchsal.models.learned_graph import LearnedGraph, superpixel_side
 from torchsal.models.regions import RegionDetector, Regions
-from torchsal.nn import HarmonicSolve, Positive
+from torchsal.nn import HarmonicSolve
 
 
 class Describe(nn.Module):
@@ -22,41 +22,24 @@ class Describe(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.state = Dense(16 + 24 + 1 + 3 + 2 + 4, WIDTH)
-        self.embed = Dense(WIDTH, 5)
-        self.colour_scales = Positive([15.0, 25.0, 25.0])
-        self.link_weights = Positive([1.0, 0.02, 0.005])  # of touching, of alike, and of any touching pair
+        self.context = ContextNetwork(16 + 24 + 1, WIDTH, WIDTH, scale=1.0)
+        self.graph = LearnedGraph(WIDTH)
 
-    def forward(self, texture: Tensor, features: Tensor, logits: Tensor, regions: Regions) -> Evidence:
+    def forward(
+        self, texture: Tensor, features: Tensor, logits: Tensor, colours: Tensor, regions: Regions
+    ) -> Evidence:
         at = 2 * regions.position.flip(-1).unsqueeze(1)
         sampled = [
             grid_sample(maps, at, padding_mode="border", align_corners=False).squeeze(2).mT
             for maps in [texture, torch.cat([features, logits], 1)]
         ]
-        spacing = regions.labels.size(-1) * regions.valid.sum(-1).to(logits.dtype).rsqrt().view(-1, 1, 1)
-        sides = regions.sides.mT / spacing
-        hidden = self.state(
-            torch.cat([sampled[0], sampled[1], 4 * regions.colour, 4 * regions.position, sides], -1)
-        ).relu()
+        hidden = self.context(colours, regions, torch.cat(sampled, -1) / 2)
 
-        embedding = torch.cat([regions.colour * self.colour_scales(), self.embed(hidden)], -1)
-        distance = distances(embedding, embedding)
-        pixels = torch.full_like(regions.labels, 0.5, dtype=logits.dtype).unsqueeze(1)
-        contacts = boundary_sums(pixels, regions.labels, regions.valid.size(1)).squeeze(1) / spacing
-        likeness, weights = decay(distance.clamp(max=20.0)), self.link_weights()
-        touching = contacts.clamp(max=0.5) * 2
-        affinity = touching * (weights[0] * likeness + weights[2]) + weights[1] * likeness.square()
+        embedding, distance, affinity, contacts = self.graph(regions, hidden)
+        border = regions.sides.sum(1) / superpixel_side(regions).squeeze(-1)
         belief = sampled[1][..., -1].sigmoid()
         return Evidence(
-            hidden,
-            belief,
-            embedding,
-            distance,
-            affinity,
-            contacts,
-            sides.sum(-1),
-            regions.position,
-            regions.valid,
+            hidden, belief, embedding, distance, affinity, contacts, border, regions.position, regions.valid
         )
 
 
@@ -83,7 +66,7 @@ class Decide(nn.Module):
 
 
 class Fused(RegionDetector):
-    """``fused`` and ``fused-fast``: a small encoder's guess, refined on superpixels by the papers' layers.
+    """``fused``: a small encoder's guess, refined on superpixels by the papers' layers.
 
     Args:
         size: the working size of the superpixels.
@@ -118,8 +101,9 @@ class Fused(RegionDetector):
         texture, features, logits = self.encoder(resize(working, self.encoder_size, self.encoder_size))
         coarse = logits.sigmoid()
         if self.describe is not None and self.decide is not None:
-            regions = self.regions(opponent_colours(working), images, segments)
-            evidence = self.describe(texture, features, logits, regions)
+            colours = opponent_colours(working)
+            regions = self.regions(colours, images, segments)
+            evidence = self.describe(texture, features, logits, colours, regions)
             score = self.decide(evidence)
             return {
                 "coarse": coarse,

@@ -1,7 +1,6 @@
 """Models by name."""
 
 from collections.abc import Callable
-from functools import partial
 from inspect import signature
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from torch import nn
 
 from torchsal.models.chm import CHM
 from torchsal.models.fused import Fused
+from torchsal.models.fused_fast import FusedFast
 from torchsal.models.hypergraph import Hypergraph
 from torchsal.models.submodular import Submodular
 from torchsal.models.svm import GlobalSVM, LocalSVM
@@ -25,7 +25,7 @@ MODELS: dict[str, Callable[..., nn.Module]] = {
     "chm": CHM,
     "submodular": Submodular,
     "fused": Fused,
-    "fused-fast": partial(Fused, size=77, grid=11, layers=("svm", "harmonic")),
+    "fused-fast": FusedFast,
 }
 TRAINED = ("fused", "fused-fast", "deep", "deep-fast")
 TUNABLE = ("chm", "submodular")

@@ -13,6 +13,7 @@ from torchsal.functional.graphs import cluster_representatives, gaussian_smooth,
 from torchsal.functional.linalg import squared_distances
 from torchsal.functional.maps import stretch
 from torchsal.functional.pooling import pool, unpool
+from torchsal.models.context import ContextNetwork
 from torchsal.models.priors import HighLevelPrior, shrink
 from torchsal.models.regions import RegionDetector, Regions
 from torchsal.models.settings import choose_settings
@@ -30,25 +31,36 @@ class SubmodularSettings:
     neighbours: int = 8
     radius: float = 2.5  # within which neighbours are sought, in superpixel spacings
     candidates: int = 0  # so many centres from clustering; 0 lets every superpixel be one
-    theta: float = 0.05
-    z: float = 0.1
-    cost: float = 1.0
+    theta: float = 0.01
+    z: float = 0.03
+    cost: float = 0.5
     max_open: int = 16
     centre_prior: float = 1.0  # each prior's weight; 0 or False turns it off
-    colour_prior: float = 1.0
+    colour_prior: float = 0.4
     face_prior: float = 1.0
-    centre_spread: float = 2.0
+    centre_spread: float = 1.0
     colour_sigma: float = 0.02
     prior_sigma: float = 0.05  # of the prior's smoothing, as a share of the side
-    prior_power: float = 1.0  # of the region's mean prior, as a third factor; 0 leaves it out
-    smooth_colour: float = 0.08
+    prior_power: float = 1.5  # of the region's mean prior, as a third factor; 0 leaves it out
+    smooth_colour: float = 0.06
     smooth_space: float = 0.2  # 0 smooths by colour alone
-    sharpness: float = 8.0  # 0 leaves the map linear
-    temperature: float = 0.05
+    sharpness: float = 14.0  # 0 leaves the map linear
+    temperature: float = 0.08
+    learned_prior: bool = False  # adds a small network to the priors; it needs training
 
 
 PAPER_SUBMODULAR = SubmodularSettings(
-    size=160, grid=20, candidates=80, cost=5.0, prior_power=0.0, smooth_space=0.0, sharpness=0.0
+    size=160,
+    grid=20,
+    candidates=80,
+    cost=5.0,
+    theta=0.05,
+    z=0.1,
+    colour_prior=1.0,
+    centre_spread=2.0,
+    prior_power=0.0,
+    smooth_space=0.0,
+    sharpness=0.0,
 )
 
 
@@ -62,6 +74,7 @@ class Submodular(RegionDetector):
         self.priors = (
             HighLevelPrior(weights, settings.centre_spread, settings.colour_sigma) if any(weights) else None
         )
+        self.learned_prior = ContextNetwork(cues=1, outputs=1) if settings.learned_prior else None
         self.prior_sigma = Positive(settings.prior_sigma)
         self.colour_scales = Positive(settings.colour_scales)
         self.neighbours = settings.neighbours
@@ -93,13 +106,14 @@ class Submodular(RegionDetector):
         faces: Tensor | None = None,
     ) -> dict[str, Tensor]:
         working = self.working_copy(images)
-        nodes = self.regions(lab(working), images, segments)
+        colours = lab(working)
+        nodes = self.regions(colours, images, segments)
         valid = nodes.valid
         colour = nodes.colour * self.colour_scales()
         colour_gaps = squared_distances(colour, colour)
         space_gaps = squared_distances(nodes.position, nodes.position)
 
-        node_prior = self._node_prior(working, nodes, space_gaps, prior, faces)
+        node_prior = self._node_prior(working, colours, nodes, space_gaps, prior, faces)
         affinity = knn_affinity(colour_gaps, self._nearby(space_gaps, valid), self.neighbours)
         sites = cluster_representatives(affinity, self.candidates, valid) if self.candidates > 0 else valid
         found = self.facilities(self.profits(affinity, node_prior, valid), valid, sites)
@@ -122,7 +136,13 @@ class Submodular(RegionDetector):
         }
 
     def _node_prior(
-        self, working: Tensor, nodes: Regions, space_gaps: Tensor, prior: Tensor | None, faces: Tensor | None
+        self,
+        working: Tensor,
+        colours: Tensor,
+        nodes: Regions,
+        space_gaps: Tensor,
+        prior: Tensor | None,
+        faces: Tensor | None,
     ) -> Tensor | None:
         if prior is not None:
             if faces is not None:
@@ -133,6 +153,10 @@ class Submodular(RegionDetector):
         else:
             return None
         means = pool(maps, nodes.labels, nodes.valid.size(1))[0].squeeze(-1)
+        if self.learned_prior is not None:  # noqa: SIM102
+            if prior is None:
+                correction = self.learned_prior(colours, nodes, means.unsqueeze(-1)).squeeze(-1)
+                means = torch.sigmoid((0.98 * means + 0.01).logit() + correction)
         return gaussian_smooth(means, space_gaps * (0.5 / self.prior_sigma().square()), nodes.valid)
 
     def _nearby(self, space_gaps: Tensor, valid: Tensor) -> Tensor:

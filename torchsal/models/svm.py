@@ -18,14 +18,14 @@ from torchsal.nn import LSSVM, Positive
 class WindowSettings:
     """Constants of ``svm``."""
 
-    window_scales: Sequence[int] = (16, 24)  # the image's side at each scale, under 8x8 patches
+    window_scales: Sequence[int] = (16, 24, 32)  # the image's side at each scale, under 8x8 patches
     stride: int = 4
-    reach: int = 2
-    window_c: float = 1.0
+    reach: int = 3
+    window_c: float = 0.03
     sign_temperature: float = 0.1
 
 
-PAPER_WINDOWS = WindowSettings(window_scales=(16, 24, 32), stride=2, reach=3, window_c=0.03)
+PAPER_WINDOWS = WindowSettings(stride=2)
 
 
 class CentreSurround(nn.Module):
@@ -101,12 +101,12 @@ class GlobalSettings:
 
     size: int = 64
     kernel: str = "rbf"
-    c: float = 10.0
+    c: float = 40.0
     gamma: float = 2.0
     inner_weight: float = 0.3
 
 
-PAPER_GLOBAL = GlobalSettings(kernel="linear", c=0.3)
+PAPER_GLOBAL = GlobalSettings(kernel="linear", c=3.0)
 
 
 class GlobalSVM(PatchDetector):

@@ -1,0 +1,65 @@
+"""Train the small shipped models from their configs, into runs/ and then into the package.
+
+TORCHSAL_DATA=DATA python -m experiments.train_shipped fused fused-fast chm-tuned submodular-tuned
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+import torch
+import yaml
+
+import torchsal
+from experiments.datasets import data_folder
+from torchsal.cli import fit
+from torchsal.models.cues import CUES
+from torchsal.models.registry import SHIPPED
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+ABLATIONS: dict[str, tuple[str, str | None, list[str] | None]] = {
+    "the encoder alone": ("fused-encoder", None, None),
+    "with all four layers": ("fused-ablation", "fused-all", list(CUES)),
+    **{
+        f"without {left_out}": (
+            "fused-ablation",
+            f"fused-no-{left_out}",
+            [name for name in CUES if name != left_out],
+        )
+        for left_out in CUES
+    },
+}
+
+
+def train(config: str, run: str | None = None, layers: list[str] | None = None) -> Path:
+    """Run a config to its end, from where it stopped if it has run before, and give the best weights."""
+    path, out = CONFIGS / f"{config}.yaml", Path("runs") / (run or config)
+    if not (out / "finished").exists():
+        arguments = [f"--config={path}", f"--out={out}", "--resume"]
+        arguments += [f"--data.{part}={data_folder(f'DUTS-{part}')}" for part in ("train", "val")]
+        settings = yaml.safe_load(path.read_text())
+        if settings["model"] == "fused" and config != "fused-encoder":
+            options = settings.get("options", {}) | ({} if layers is None else {"layers": layers})
+            arguments.append(f"--weights={with_trained_encoder(options, out / 'start.pt')}")
+        fit.main(arguments)
+        (out / "finished").touch()
+    return out / "weights.pt"
+
+
+def with_trained_encoder(options: dict[str, object], path: Path) -> Path:
+    """Write the weights of a fresh fused model whose encoder is that of configs/fused-encoder.yaml."""
+    encoder = torchsal.load_model(train("fused-encoder")).encoder
+    torch.manual_seed(0)
+    model = torchsal.create_model("fused", weights="untrained", **options)
+    model.encoder.load_state_dict(encoder.state_dict())
+    torchsal.save_weights(model, path)
+    return path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "configs", nargs="+", choices=["fused", "fused-fast", "chm-tuned", "submodular-tuned"]
+    )
+    for config in parser.parse_args().configs:
+        shutil.copyfile(train(config), SHIPPED / f"{config}.pt")
