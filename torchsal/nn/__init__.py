@@ -2,8 +2,10 @@
 
 from torchsal.nn.constrained import Fraction, Positive, paper_parameters
 from torchsal.nn.facility import FacilityLocation
+from torchsal.nn.feature_maps import FacilityLocation2d, HypergraphSaliency2d, LSSVM2d
 from torchsal.nn.harmonic import HarmonicProfits, HarmonicSolve
 from torchsal.nn.hypergraph import HyperedgeSaliency, HypergraphIncidence, MeanShift
+from torchsal.nn.refiner import HarmonicRefiner
 from torchsal.nn.sparse import SparseHarmonicSolve
 from torchsal.nn.superpixels import SLIC, SuperpixelPool
 from torchsal.nn.svm import LSSVM
@@ -12,11 +14,15 @@ __all__ = [
     "LSSVM",
     "SLIC",
     "FacilityLocation",
+    "FacilityLocation2d",
     "Fraction",
     "HarmonicProfits",
+    "HarmonicRefiner",
     "HarmonicSolve",
     "HyperedgeSaliency",
     "HypergraphIncidence",
+    "HypergraphSaliency2d",
+    "LSSVM2d",
     "MeanShift",
     "Positive",
     "SparseHarmonicSolve",

@@ -1,0 +1,73 @@
+import pytest
+import torch
+from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate
+from torch.testing import assert_close
+
+from torchsal.nn import HarmonicRefiner
+
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def scene():
+    """A noisy red cross on green, its mask, and the mask's logits at a sixteenth of the size."""
+    mask = torch.zeros(1, 1, 96, 128)
+    mask[..., 10:85, 43:75] = mask[..., 37:60, 11:117] = 1
+    red, green = torch.tensor([[0.8, 0.2, 0.2], [0.2, 0.5, 0.2]]).view(2, 3, 1, 1)
+    image = mask * red + (1 - mask) * green + 0.05 * torch.rand(1, 3, 96, 128)
+    return image, mask, avg_pool2d(mask, 16).logit(0.01)
+
+
+def mistakes(logits, mask):
+    return ((logits > 0) != mask.bool()).sum()
+
+
+def test_untrained_it_moves_boundaries_onto_edges():
+    image, mask, coarse = scene()
+    bilinear = interpolate(coarse, mask.shape[-2:], mode="bilinear")
+    assert mistakes(HarmonicRefiner()(coarse, image), mask) < mistakes(bilinear, mask) / 2
+
+
+def test_training_helps_further():
+    image, mask, coarse = scene()
+    refiner = HarmonicRefiner(size=64, grid=8)
+    optimizer, before = torch.optim.Adam(refiner.parameters(), 0.2), mistakes(refiner(coarse, image), mask)
+    for _ in range(15):
+        optimizer.zero_grad()
+        binary_cross_entropy_with_logits(refiner(coarse, image), mask).backward()
+        optimizer.step()
+    assert mistakes(refiner(coarse, image), mask) < before
+
+
+def test_constant_logits_are_harmonic_already(photos):
+    logits = torch.tensor([-3.0, 0.0, 7.0]).view(1, 3, 1, 1)
+    assert_close(HarmonicRefiner()(logits, photos[:1]), logits.expand(1, 3, 120, 160), atol=5e-3, rtol=0)
+
+
+def test_channels_are_treated_alike(photos):
+    logits, order, refiner = torch.randn(1, 7, 5, 6), torch.randperm(7), HarmonicRefiner(size=64, grid=8)
+    assert_close(
+        refiner(logits[:, order], photos[:1]), refiner(logits, photos[:1])[:, order], atol=2e-3, rtol=0
+    )
+
+
+def test_normalised_images_give_the_same_result_or_an_error(photos):
+    logits = torch.randn(1, 2, 5, 6)
+    normalised = (photos[:1] - torch.tensor(MEAN).view(3, 1, 1)) / torch.tensor(STD).view(3, 1, 1)
+    expected = HarmonicRefiner()(logits, photos[:1])
+    assert (HarmonicRefiner(MEAN, STD)(logits, normalised) - expected).abs().mean() < 1e-4
+    with pytest.raises(ValueError, match="mean and std"):
+        HarmonicRefiner()(logits, normalised)
+
+
+def test_detail_finer_than_the_working_size_survives(photos):
+    stripes = torch.tensor([-5.0, 5.0]).repeat(1, 1, 120, 80)
+    assert torch.equal(HarmonicRefiner(size=32, grid=4)(stripes, photos[:1]).sign(), stripes.sign())
+
+
+def test_mismatched_batches_and_bad_settings_are_named(photos):
+    with pytest.raises(ValueError, match="logits of shape"):
+        HarmonicRefiner()(torch.zeros(2, 1, 4, 4), photos)
+    with pytest.raises(ValueError, match="three deviations above 0"):
+        HarmonicRefiner(std=(1, 0, 1))
+    with pytest.raises(ValueError, match="grid from 1"):
+        HarmonicRefiner(grid=0)

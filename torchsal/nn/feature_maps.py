@@ -1,0 +1,176 @@
+"""The papers' layers on a network's feature maps: (B,C,h,w) in, a saliency cue (B,1,h,w) out.
+
+Each averages the maps onto a fixed ``grid`` x ``grid`` of cells, so its cost does not depend on their size.
+Features are centred and scaled per image, so the defaults suit any width and magnitude. Constant maps give 0.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from torchsal.functional.checks import check_maps, check_size
+from torchsal.functional.contrast import colour_contrast, region_means
+from torchsal.functional.linalg import at_least_float32, decay, distances, squared_distances
+from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.nn.constrained import Positive
+from torchsal.nn.facility import FacilityLocation
+from torchsal.nn.harmonic import HarmonicProfits
+from torchsal.nn.hypergraph import HyperedgeSaliency, HypergraphIncidence
+from torchsal.nn.svm import LSSVM
+
+
+class _OnGrid(nn.Module):
+    def __init__(self, grid: int) -> None:
+        super().__init__()
+        if grid < 3:
+            raise ValueError(f"expected a grid of at least 3, got {grid}")
+        self.grid = grid
+
+    def cells(self, features: Tensor) -> Tensor:
+        """(B,N,C), with a mean of 0 and a root mean square length of 1."""
+        check_maps(features, "features")
+        cells = resize(at_least_float32(features), self.grid, self.grid).flatten(2).mT
+        centred = cells - cells.mean(1, keepdim=True)
+        power = centred.square().mean(1, keepdim=True).sum(2, keepdim=True)
+        noise = 1e-10 * cells.detach().square().mean(1, keepdim=True).sum(2, keepdim=True) + 1e-20
+        return centred * (power > noise) * torch.maximum(power, noise).rsqrt()
+
+    def shares(self, maps: Tensor, name: str, cells: Tensor) -> Tensor:
+        """A (B,1,H,W) map of any size, one value a cell (B,N)."""
+        check_maps(maps, name, 1)
+        check_size(maps, name, "(B,1,H,W)", -4, cells.size(0))
+        return resize(maps.to(cells.dtype), self.grid, self.grid).flatten(1)
+
+    def positions(self, cells: Tensor) -> Tensor:
+        """Each cell's y and x (B,N,2), from -0.5 to 0.5."""
+        return pixel_positions(cells[..., :1].mT.unflatten(2, [self.grid, self.grid])).flatten(2).mT
+
+    def border(self, cells: Tensor) -> Tensor:
+        """How many sides of the image each cell touches (B,N)."""
+        return (self.positions(cells).abs() > 0.5 - 1 / self.grid).sum(-1).to(cells.dtype)
+
+    def centre(self, cells: Tensor) -> Tensor:
+        """A Gaussian (B,N) whose sigma is a quarter of each side."""
+        return (self.positions(cells).square().sum(-1) * -8).exp()
+
+    def paint(self, scores: Tensor, cells: Tensor, features: Tensor) -> Tensor:
+        """Scores (B,N) at the size and in the dtype of ``features``."""
+        scores = scores * (cells.detach().abs().amax([1, 2]) != 0).unsqueeze(1)
+        maps = scores.view(-1, 1, self.grid, self.grid)
+        return enlarge(maps, features.size(-2), features.size(-1)).to(features.dtype)
+
+
+class LSSVM2d(_OnGrid):
+    """Fit an LS-SVM to each image's own features, foreground against background (Li section 2).
+
+    The result is its decision: about +1 for features like the foreground's and -1 for the background's.
+
+    Args:
+        c: the learnable C. The weights of each class sum to 1.
+        kernel: ``"linear"`` or ``"rbf"``.
+        gamma: the learnable bandwidth of the RBF kernel.
+        grid: cells along each side.
+
+    >>> LSSVM2d()(torch.rand(2, 64, 15, 20)).shape
+    torch.Size([2, 1, 15, 20])
+    """
+
+    def __init__(self, c: float = 10.0, kernel: str = "linear", gamma: float = 1.0, grid: int = 16) -> None:
+        super().__init__(grid)
+        self.svm = LSSVM(c, kernel, gamma)
+
+    def forward(
+        self, features: Tensor, foreground: Tensor | None = None, background: Tensor | None = None
+    ) -> Tensor:
+        """``foreground`` and ``background`` (B,1,H,W) >= 0 weigh each place as an example of its class.
+
+        By default they are the image's centre and its border.
+        """
+        cells = self.cells(features)
+        ones = self.centre(cells) if foreground is None else self.shares(foreground, "foreground", cells)
+        others = self.border(cells) if background is None else self.shares(background, "background", cells)
+        ones, others = _sum_to_one(ones), _sum_to_one(others)
+        # Under a squared loss, a sample in both classes counts as one with the mean label.
+        decisions = self.svm(cells, (ones - others) / (ones + others), ones + others)
+        return self.paint(decisions, cells, features)
+
+
+class HypergraphSaliency2d(_OnGrid):
+    """Group the features by mean shift, and score each by the contrast along its outline (Li section 3).
+
+    The result is the mean over the scales: around 1 for a distinct group, and negative for one that lies
+    along the image's border.
+
+    Args:
+        bandwidths: the learnable gamma of each scale.
+        queries: the most groups at one scale.
+        grid: cells along each side.
+        hard: give each cell to one group a scale.
+
+    >>> HypergraphSaliency2d()(torch.rand(2, 64, 15, 20)).shape
+    torch.Size([2, 1, 15, 20])
+    """
+
+    def __init__(
+        self,
+        bandwidths: Sequence[float] = (0.3, 0.4, 0.5),
+        queries: int = 16,
+        grid: int = 16,
+        hard: bool = False,
+    ) -> None:
+        super().__init__(grid)
+        self.incidence = HypergraphIncidence(bandwidths, 4, queries, temperature=0.5, hard=hard)
+        self.saliency = HyperedgeSaliency([1 / len(bandwidths)] * len(bandwidths), border_weight=2.0)
+
+    def forward(self, features: Tensor) -> Tensor:
+        cells = self.cells(features)
+        positions, border = self.positions(cells) * self.grid, self.border(cells)
+        contacts = ((squared_distances(positions, positions) - 1).abs() < 0.5).to(cells.dtype)
+        scores = self.saliency(self.incidence(cells), distances(cells, cells) * contacts, border, contacts)
+        return self.paint(scores, cells, features)
+
+
+class FacilityLocation2d(_OnGrid):
+    """Find regions by facility location on harmonic profits, and score each as a whole (Jiang section 3).
+
+    The result, in [0,1], is a region's contrast with the others times its mean prior.
+
+    Args:
+        cost: the learnable lambda; a lower one opens more regions.
+        max_open: the most regions.
+        bandwidth: the learnable feature distance over which neighbouring cells stop being linked.
+        grid: cells along each side.
+        hard: run the exact greedy steps.
+
+    >>> FacilityLocation2d()(torch.rand(2, 64, 15, 20)).shape
+    torch.Size([2, 1, 15, 20])
+    """
+
+    def __init__(
+        self,
+        cost: float = 1.0,
+        max_open: int = 12,
+        bandwidth: float = 0.7,
+        grid: int = 16,
+        hard: bool = False,
+    ) -> None:
+        super().__init__(grid)
+        self.bandwidth = Positive(bandwidth)
+        self.profits = HarmonicProfits()
+        self.facilities = FacilityLocation(cost, max_open, temperature=0.2, hard=hard)
+
+    def forward(self, features: Tensor, prior: Tensor | None = None) -> Tensor:
+        """``prior`` (B,1,H,W) in [0,1] is a first guess at the saliency; by default the image's centre."""
+        cells = self.cells(features)
+        guess = self.centre(cells) if prior is None else self.shares(prior, "prior", cells)
+        positions, gaps = self.positions(cells) * self.grid, distances(cells, cells)
+        affinity = decay((gaps / self.bandwidth()).square()) * (squared_distances(positions, positions) < 6)
+        regions = self.facilities(self.profits(affinity, guess)).regions
+        saliency = colour_contrast(regions, gaps) * region_means(regions, guess)
+        return self.paint((regions * saliency.unsqueeze(1)).sum(-1), cells, features)
+
+
+def _sum_to_one(weights: Tensor) -> Tensor:
+    weights = weights + 1e-6  # an empty class becomes the whole image
+    return weights / weights.sum(-1, keepdim=True)
