@@ -68,6 +68,26 @@ LAYERS = {
 }
 GRAPH_LAYERS = [name for name in LAYERS if name not in ("SLIC", "SuperpixelPool", "HyperedgeSaliency")]
 
+LAYERS |= {
+    "LSSVM2d": Case(partial(nn.LSSVM2d, grid=6), discrete=False, spatial=((2, 3),)),
+    "HypergraphSaliency2d": Case(partial(nn.HypergraphSaliency2d, grid=6), spatial=((2, 3),)),
+    "FacilityLocation2d": Case(partial(nn.FacilityLocation2d, 0.3, 3, grid=6), spatial=((2, 3),)),
+    "HarmonicRefiner": Case(
+        partial(nn.HarmonicRefiner, size=48, grid=6),
+        lambda images: ((images[:, :2, ::8, ::8] * 8 - 4).contiguous(), images),
+        spatial=((2, 3), (2, 3)),
+    ),
+}
+
+
+def on_tiny_backbone(name, backbone, **options):
+    def build(**more):
+        torch.manual_seed(0)
+        tiny = {"backbone": backbone, "size": 64, "pretrained": False}
+        return torchsal.create_model(name, weights="untrained", **tiny, **options, **more)
+
+    return Case(build, spatial=((2, 3),))
+
 
 def detector(name, **options):
     return Case(partial(torchsal.create_model, name, **options), spatial=((2, 3),))
@@ -81,6 +101,9 @@ MODELS = {
     "submodular": detector("submodular"),
     "fused": detector("fused"),
     "fused-fast": detector("fused-fast"),
+    "deep": on_tiny_backbone("deep", "test_vit", stages=[0], depth=1),
+    "deep-fast": on_tiny_backbone("deep-fast", "test_resnet", stages=[1, 3], depth=1),
+    "deep-labelfree": on_tiny_backbone("deep-labelfree", "test_vit", stage=0),
 }
 VARIANTS = {
     "chm-paper": detector("chm", preset="paper", window_scales=[16]),

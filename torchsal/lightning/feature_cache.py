@@ -1,6 +1,7 @@
 """Running a frozen backbone once for each image instead of once an epoch."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from torchsal.models.backbone import Backbone
 class FeatureCache(Callback):
     """Keeps the features of the model's frozen ``Backbone`` in ``folder``, in half precision.
 
-    Files are named by a hash of the backbone's weights and of the image's pixels, so runs can share the folder
+    Files are named by a hash of the backbone's weights and the image's pixels, so runs can share the folder
     and never read stale features. Flips double the cache. Other augmentation never repeats, and is refused.
     """
 
@@ -35,7 +36,7 @@ class FeatureCache(Callback):
             raise ValueError(f"FeatureCache expected no augmentation but flips, got {augment}")
         self.backbones = backbones
         for backbone in backbones:
-            vars(backbone)["forward"] = partial(_features, backbone, self.folder / backbone.fingerprint()[:32])
+            vars(backbone)["forward"] = cached(backbone, self.folder)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         while self.backbones:
@@ -45,11 +46,16 @@ class FeatureCache(Callback):
         self.on_fit_end(trainer, pl_module)
 
 
+def cached(backbone: Backbone, folder: Path) -> Callable[[Tensor], list[Tensor]]:
+    """``backbone`` with its present weights, as a function that keeps its results in ``folder``."""
+    return partial(_features, backbone, folder / backbone.fingerprint()[:32])
+
+
 def _features(backbone: Backbone, folder: Path, images: Tensor) -> list[Tensor]:
     if images.requires_grad:
         raise ValueError("FeatureCache cannot pass gradients to the layers before the backbone")
-    each = [_read_or_compute(backbone, folder, image) for image in images]
-    return [torch.stack(maps).to(backbone.mean).permute(0, 3, 1, 2) for maps in zip(*each, strict=True)]
+    each = [[maps.to(backbone.mean) for maps in _read_or_compute(backbone, folder, one)] for one in images]
+    return [torch.stack(maps).permute(0, 3, 1, 2) for maps in zip(*each, strict=True)]
 
 
 def _read_or_compute(backbone: Backbone, folder: Path, image: Tensor) -> list[Tensor]:

@@ -9,9 +9,11 @@ from typing import Any
 from torch import nn
 
 from torchsal.models.chm import CHM
+from torchsal.models.deep import Deep, DeepFast
 from torchsal.models.fused import Fused
 from torchsal.models.fused_fast import FusedFast
 from torchsal.models.hypergraph import Hypergraph
+from torchsal.models.labelfree import DeepLabelFree
 from torchsal.models.submodular import Submodular
 from torchsal.models.svm import GlobalSVM, LocalSVM
 from torchsal.models.weights import read_weights
@@ -26,6 +28,9 @@ MODELS: dict[str, Callable[..., nn.Module]] = {
     "submodular": Submodular,
     "fused": Fused,
     "fused-fast": FusedFast,
+    "deep": Deep,
+    "deep-fast": DeepFast,
+    "deep-labelfree": DeepLabelFree,
 }
 TRAINED = ("fused", "fused-fast", "deep", "deep-fast")
 TUNABLE = ("chm", "submodular")

@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+import timm
+import torch
+from torch.testing import assert_close
+
+from torchsal.models.backbone import Backbone
+
+
+@torch.no_grad()
+def test_a_transformer_gives_timms_features_and_attention():
+    backbone = Backbone("test_vit", 64, [1, -1], attention=True, pretrained=False)
+    transformer, images, seen = backbone.network.transformer, torch.rand(2, 3, 64, 64), []
+    last = transformer.blocks[-1].attn
+    last.qkv.weight.mul_(10)  # so that the attention is far from even
+    *features, attention = backbone(images)
+
+    last.fused_attn = False
+    last.attn_drop.register_forward_hook(lambda _, inputs, output: seen.append(output[:, :, 0, 1:]))
+    expected = transformer.forward_intermediates(images * 2 - 1, [1, 5], norm=True, intermediates_only=True)
+    assert_close(features, expected, atol=1e-4, rtol=0)
+    assert_close(attention.exp().flatten(2), seen[0] / seen[0].mean(-1, keepdim=True), atol=1e-4, rtol=1e-4)
+    assert (backbone.channels, backbone.sides) == ([64, 64, 2], [4, 4, 4])
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+def test_training_leaves_the_normalisation_alone(freeze):
+    backbone = Backbone("test_resnet", 64, [2, -1], freeze, pretrained=False)
+    before = backbone.fingerprint()
+    torch.nn.Sequential(backbone).train()(torch.rand(2, 3, 64, 64))
+    assert backbone.fingerprint() == before and backbone.sides == [8, 2]
+    assert {weight.requires_grad for weight in backbone.parameters()} == {not freeze}
+
+
+def test_a_missing_extra_is_one_line(monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    with pytest.raises(ImportError, match=r"^[^\n]*pip install 'torchsal\[deep\]'$"):
+        Backbone("test_vit", 64)
+
+
+def test_a_failed_download_is_one_line(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(OSError, match=r"^cannot download the backbone 'test_vit'[^\n]*HF_HOME[^\n]*$"):
+        Backbone("test_vit", 64)
+
+
+@pytest.mark.parametrize("name", ["nonesuch", "resnet18.nonesuch", "local-dir:weights"])
+def test_an_unknown_name_is_refused_before_anything_is_loaded(name, monkeypatch):
+    monkeypatch.delattr(timm, "create_model")
+    with pytest.raises(ValueError, match="unknown backbone"):
+        Backbone(name, 64)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_resnet", "test_efficientnet"])
+def test_a_missing_stage_is_named(name):
+    with pytest.raises(ValueError, match=r"stages \[1, 11\]"):
+        Backbone(name, 64, [1, 11], pretrained=False)

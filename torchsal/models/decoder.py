@@ -1,0 +1,86 @@
+"""The small trained network between a backbone's features and ``HarmonicRefiner``."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from torchsal.functional.maps import enlarge, pixel_positions, resize
+
+
+class Context(nn.Module):
+    """Merges feature maps on the grid of the first, and weighs each cell against the whole image."""
+
+    def __init__(self, channels: Sequence[int], width: int, depth: int) -> None:
+        super().__init__()
+        self.projections = nn.ModuleList(nn.Linear(count, width) for count in channels)
+        self.position = nn.Linear(4, width)
+        self.blocks = nn.Sequential(*(_Block(width) for _ in range(depth)))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        """Maps (B,C,h,w) of any sizes give (B,width,h,w)."""
+        position = pixel_positions(features[0]) * 2
+        cells = self.position(_last(torch.cat([position, position.square()], 1)))
+        for index, projection in enumerate(self.projections):
+            projected = projection(_last(features[index]))
+            projected = F.layer_norm(projected, list(projected.shape[1:]))  # backbones differ in scale
+            cells = cells + _last(enlarge(_first(projected), cells.size(1), cells.size(2)))
+        return _first(self.norm(self.blocks(cells)))
+
+
+class Detail(nn.Module):
+    """Unfolds each cell into 8x8 logits, helped by the image and by any finer feature maps."""
+
+    def __init__(self, width: int, fine_channels: Sequence[int], channels: int) -> None:
+        super().__init__()
+        self.unfold = nn.Conv2d(width, 16 * channels, 1)
+        self.stem = nn.Conv2d(3, channels, 4, stride=2, padding=1)
+        self.skips = nn.ModuleList(nn.Conv2d(count, channels, 1) for count in fine_channels)
+        self.mix = nn.Conv2d(channels, channels, 3, padding=1)
+        self.spread = nn.Conv2d(channels, channels, 3, padding=2, dilation=2)
+        self.logits = nn.Conv2d(channels, 4, 3, padding=1)
+
+    def forward(self, cells: Tensor, fine: list[Tensor], images: Tensor) -> Tensor:
+        maps = F.pixel_shuffle(self.unfold(cells), 4)
+        side = maps.size(-1)
+        colours = (resize(images, 2 * side, 2 * side) * 4 - 2).to(cells.dtype)
+        maps = maps + self.stem(colours.contiguous(memory_format=torch.channels_last))
+        for index, skip in enumerate(self.skips):
+            projected = skip(fine[index])
+            maps = maps + enlarge(F.group_norm(projected, 1), side, side) * 0.5
+        maps = maps + self.spread(self.mix(maps.relu()).relu())
+        return F.pixel_shuffle(self.logits(maps.relu()), 2)
+
+
+class _Block(nn.Module):
+    """Attention to a pooled copy of the grid, then a local mixer, on (B,h,w,C)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.attention_norm, self.mixer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.queries, self.pairs = nn.Linear(width, width), nn.Linear(width, 2 * width, bias=False)
+        self.merge = nn.Linear(width, width)
+        self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.mixer = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        normed = self.attention_norm(cells)
+        keys, values = self.pairs(_last(F.avg_pool2d(_first(normed), 2, ceil_mode=True))).chunk(2, -1)
+        queries = _heads(self.queries(normed))
+        shares = (queries * queries.size(-1) ** -0.5 @ _heads(keys).mT).softmax(-1)
+        cells = cells + self.merge((shares @ _heads(values)).transpose(1, 2).reshape(cells.shape))
+        return cells + self.mixer(self.mixer_norm(cells + _last(self.local(_first(cells)))))
+
+
+def _heads(cells: Tensor) -> Tensor:
+    return cells.flatten(1, 2).unflatten(-1, [2, -1]).transpose(1, 2)
+
+
+def _last(maps: Tensor) -> Tensor:
+    return maps.permute(0, 2, 3, 1)
+
+
+def _first(cells: Tensor) -> Tensor:
+    return cells.permute(0, 3, 1, 2)
