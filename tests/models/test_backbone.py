@@ -57,3 +57,8 @@ def test_an_unknown_name_is_refused_before_anything_is_loaded(name, monkeypatch)
 def test_a_missing_stage_is_named(name):
     with pytest.raises(ValueError, match=r"stages \[1, 11\]"):
         Backbone(name, 64, [1, 11], pretrained=False)
+
+
+def test_a_size_that_cuts_a_patch_is_refused():
+    with pytest.raises(ValueError, match="multiple of the backbone's patch, 16, got 70"):
+        Backbone("test_vit", 70, pretrained=False)

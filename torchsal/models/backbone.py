@@ -80,6 +80,11 @@ class _TransformerStages(nn.Module):
 
     def __init__(self, transformer: Any, stages: Sequence[int], attention: bool) -> None:
         super().__init__()
+        size, patch = transformer.patch_embed.img_size[0], transformer.patch_embed.patch_size[0]
+        if size % patch != 0:  # the last pixels would be dropped, and the features out of line with the image
+            raise ValueError(
+                f"expected a size that is a multiple of the backbone's patch, {patch}, got {size}"
+            )
         self.stages = sorted({range(len(transformer.blocks))[stage] for stage in stages})
         transformer.prune_intermediate_layers(self.stages, prune_norm=False)
         self.transformer = transformer

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,8 +30,11 @@ class Deep(BackboneDetector):
         detail: channels of the head at four times that resolution.
         dropout: the share of the backbone's channels that ``training_maps`` hides from the head.
         refine: false skips the refiner, which makes the first epochs of training several times cheaper.
+        grid: the refiner's superpixels along each side.
         hard: assign each pixel to one superpixel.
     """
+
+    source: Tensor
 
     def __init__(
         self,
@@ -44,18 +48,20 @@ class Deep(BackboneDetector):
         detail: int = 16,
         dropout: float = 0.1,
         refine: bool = True,
+        grid: int = 24,
         hard: bool = False,
     ) -> None:
         super().__init__(
             size, Backbone(backbone, size, stages, freeze, attention=True, pretrained=pretrained)
         )
         channels, sides = self.backbone.channels, self.backbone.sides
-        self.fine = min(sum(side * CELL > size for side in sides), len(sides) - 1)
+        self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
+        self.register_buffer("source", torch.tensor(list(f"{backbone} {list(stages)}".encode())).byte())
         self.dropout = float(dropout)
         self.context = Context(channels[self.fine :], width, depth)
         self.detail = Detail(width, channels[: self.fine], detail)
         self.refine = refine
-        self.refiner = HarmonicRefiner(hard=hard).requires_grad_(refine)
+        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard).requires_grad_(refine)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.explain(images)["map"]
@@ -79,5 +85,18 @@ class Deep(BackboneDetector):
         score = self.refiner(coarse, working) if self.refine else coarse
         return {"cells": cells, "coarse": coarse, "score": score}
 
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        # A head can fit another backbone's shapes, and would then give nonsense without a word.
+        stored = state_dict.get(f"{prefix}source", self.source)
+        theirs, ours = (
+            bytes(name.byte().tolist()).decode(errors="replace") for name in (stored, self.source)
+        )
+        if theirs != ours:
+            raise ValueError(
+                f"these weights were trained on the backbone and stages {theirs}, not {ours};"
+                " start from weights='untrained' and fit the head"
+            )
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
-DeepFast = partial(Deep, backbone="mobilenetv3_large_100.ra_in1k", stages=(1, 2, 3, 4), size=288)
+
+DeepFast = partial(Deep, backbone="mobilenetv3_large_100.ra_in1k", stages=(1, 2, 3, 4), size=288, grid=20)

@@ -1,0 +1,97 @@
+import pytest
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate
+from torch.testing import assert_close
+
+import torchsal
+from torchsal import nn
+from torchsal.models.backbone import Backbone
+from torchsal.models.registry import SHIPPED
+
+
+@pytest.mark.parametrize("name", ["deep", "deep-fast", "deep-labelfree"])
+@torch.no_grad()
+def test_shipped_models_find_the_cup(name, photos):
+    saliency = torchsal.create_model(name)(photos[2:])[0, 0]
+    assert saliency[35:55, 65:90].mean() > 0.8
+    assert saliency[:15, :15].mean() < 0.1 and saliency[-15:, -15:].mean() < 0.1
+
+
+@pytest.mark.parametrize("name", ["deep", "deep-fast"])
+def test_shipped_heads_are_small(name):
+    assert (SHIPPED / f"{name}.pt").stat().st_size < 1_000_000
+
+
+@torch.no_grad()
+def test_a_backbone_is_stored_only_once_it_has_changed(photos, tmp_path):
+    model, path = torchsal.create_model("deep-fast", size=96), tmp_path / "weights.pt"
+    assert any(key.startswith("backbone.") for key in model.state_dict())
+    torchsal.save_weights(model, path)
+    assert path.stat().st_size < 1_000_000
+    assert_close(torchsal.load_model(path).state_dict(), model.state_dict())
+    head = model.state_to_store()
+
+    next(model.backbone.parameters()).mul_(0.5)  # as if fine-tuned, then frozen again
+    torchsal.save_weights(model, path)
+    assert_close(torchsal.load_model(path)(photos[:1]), model(photos[:1]))
+    with pytest.raises(RuntimeError, match="Missing key"):  # rather than run a head on other features
+        model.load_state_dict(head)
+
+
+def test_a_head_is_refused_on_other_features():
+    with pytest.raises(ValueError, match=r"trained on .*dinov2.* not test_vit .*weights='untrained'"):
+        torchsal.create_model("deep", backbone="test_vit", stages=[1, 2, 3], size=32, pretrained=False)
+
+
+@pytest.mark.parametrize("backbone", ["test_vit", "test_resnet"])
+@pytest.mark.parametrize(("name", "options"), [("deep", {"stages": [1, -1]}), ("deep-labelfree", {})])
+def test_backbones_can_be_swapped_and_unfrozen(name, options, backbone, photos):
+    model = torchsal.create_model(
+        name, weights="untrained", backbone=backbone, size=96, pretrained=False, freeze=False, **options
+    )
+    model(photos[:1]).square().sum().backward()
+    assert (
+        sum(weight.grad.abs().sum() for weight in model.backbone.parameters() if weight.grad is not None) > 0
+    )
+
+
+LAYERS = {
+    "svm": lambda: nn.LSSVM2d(grid=4),
+    "hypergraph": lambda: nn.HypergraphSaliency2d(queries=6, grid=4),
+    "facility": lambda: nn.FacilityLocation2d(cost=0.2, max_open=3, grid=4),
+    "refiner": lambda: nn.HarmonicRefiner(size=16, grid=4),
+}
+
+
+def loss_through(layer, features, images):
+    refines = isinstance(layer, nn.HarmonicRefiner)
+    logits = (layer(features[:, :1], images) if refines else layer(features)).float()
+    target = interpolate((images[:, :1] > images[:, :1].mean()).float(), logits.shape[-2:])
+    return binary_cross_entropy_with_logits(logits, target)
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize("build", LAYERS.values(), ids=LAYERS)
+def test_gradients_reach_an_unfrozen_backbone(build, autocast, photos):
+    backbone, images = Backbone("test_vit", 64, [0], False, pretrained=False), interpolate(photos, 64)
+    with torch.autocast("cpu", enabled=autocast):
+        loss = loss_through(build(), backbone(images)[0], images)
+    loss.backward()
+    for name, weight in backbone.named_parameters():
+        assert weight.grad.isfinite().all() and weight.grad.any(), name
+
+
+def test_200_steps_through_every_layer_stay_finite(photos):
+    backbone, images = Backbone("test_vit", 64, [0], False, pretrained=False), interpolate(photos[1:], 64)
+    layers = torch.nn.ModuleList(build() for build in LAYERS.values())
+    optimizer, losses = torch.optim.Adam([*backbone.parameters(), *layers.parameters()], 3e-3, fused=True), []
+    for step in range(200):
+        with torch.autocast("cpu", enabled=step % 2 == 1):
+            features = backbone(images)[0]
+            loss = sum(loss_through(layer, features, images) for layer in layers)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert torch.tensor(losses).isfinite().all() and losses[-1] < losses[0]
+    assert all(weight.isfinite().all() for weight in optimizer.param_groups[0]["params"])
