@@ -59,7 +59,7 @@ def _features(backbone: Backbone, folder: Path, images: Tensor) -> list[Tensor]:
 
 
 def _read_or_compute(backbone: Backbone, folder: Path, image: Tensor) -> list[Tensor]:
-    path = folder / f"{hashlib.sha256(image.float().cpu().contiguous().numpy()).hexdigest()[:32]}.pt"
+    path = folder / f"{hashlib.sha256(image.float().cpu().numpy().tobytes()).hexdigest()[:32]}.pt"
     if path.exists():
         return torch.load(path, weights_only=True)
     features = Backbone.forward(backbone, image[None])

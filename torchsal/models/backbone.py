@@ -133,7 +133,7 @@ def _create(
         options = {"features_only": True, "out_indices": tuple(stages)}
     try:
         with _without_notes_on_unused_weights():
-            network = timm.create_model(name, pretrained=pretrained, **options)
+            network: Any = timm.create_model(name, pretrained=pretrained, **options)
         settings = network.pretrained_cfg
         if is_transformer:
             return _TransformerStages(network, stages, attention), settings
