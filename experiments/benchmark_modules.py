@@ -28,6 +28,12 @@ def graph(batch: int, side: int = 14) -> Tensor:
     return torch.exp(-(50 * torch.cdist(nodes(batch, side), nodes(batch, side)).square()).clamp(max=20))
 
 
+def activations(batch: int) -> Tensor:
+    """Random projections (B,64,19,25) of the photos' patches."""
+    kernels = torch.randn(64, 3, 16, 16, generator=torch.Generator().manual_seed(0)) / 16
+    return nn.functional.conv2d(photo_batch(batch) - 0.5, kernels, stride=16, padding=4)
+
+
 def top_row(batch: int, side: int = 14) -> Tensor:
     return (torch.arange(side * side) < side).repeat(batch, 1)
 
@@ -60,6 +66,10 @@ def layer_subjects(only: str | None) -> Iterator[Subject]:
         (layers.HarmonicSolve(), lambda batch: (graph(batch), nodes(batch), top_row(batch))),
         (layers.HarmonicProfits(), lambda batch: (graph(batch), nodes(batch)[..., 0])),
         (layers.FacilityLocation(), lambda batch: (graph(batch),)),
+        (layers.HarmonicRefiner(), lambda batch: (activations(batch)[:, :1], photo_batch(batch))),
+        (layers.LSSVM2d(), lambda batch: (activations(batch),)),
+        (layers.HypergraphSaliency2d(), lambda batch: (activations(batch),)),
+        (layers.FacilityLocation2d(), lambda batch: (activations(batch),)),
     ]
     for layer, inputs in subjects:
         if only in (None, type(layer).__name__):

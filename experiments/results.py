@@ -40,7 +40,10 @@ def models(score: Scorer) -> str:
 
 
 def fused_layers(score: Scorer) -> str:
-    rows = [(label, lambda run=run: torchsal.load_model(train(*run))) for label, run in ABLATIONS.items()]
+    rows = [
+        (label, lambda run=run: torchsal.load_model(train(*run), views=[[14, 64]]))
+        for label, run in ABLATIONS.items()
+    ]
     return scores_table(score, [*VAL[:2], ("ECSSD", "max_f"), ("ECSSD", "mae")], rows)
 
 

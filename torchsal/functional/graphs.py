@@ -44,22 +44,29 @@ def cluster_representatives(affinity: Tensor, count: int, valid: Tensor) -> Tens
     affinity = mask_pairs(affinity.detach(), valid)
     nodes = affinity.size(-1)
     index = torch.arange(nodes, device=affinity.device)
-    above_diagonal = index.unsqueeze(-1) < index
-    links, sizes, cluster = affinity, valid.to(affinity.dtype), index.expand_as(valid)
+    sizes, cluster = valid.to(affinity.dtype), index.expand_as(valid)
+    pairs = valid.unsqueeze(-1) & valid.unsqueeze(-2) & (index.unsqueeze(-1) != index)
+    linkage = affinity.masked_fill(~pairs, -1e9)  # the mean affinity between each two clusters
     for _ in range(nodes - count):
-        pair_sizes = sizes.unsqueeze(-1) * sizes.unsqueeze(-2)
-        average = torch.where(above_diagonal & (pair_sizes > 0), links / pair_sizes, -1.0)
-        best = average.flatten(1).argmax(-1, keepdim=True)
-        merging = (sizes > 0).sum(-1, keepdim=True) > count
-        kept, absorbed = best // nodes, torch.where(merging, best % nodes, best // nodes)
-        target = torch.where(index == absorbed, kept, index)
-        links = torch.zeros_like(links).scatter_add(1, target.unsqueeze(-1).expand_as(links), links)
-        links = torch.zeros_like(links).scatter_add(2, target.unsqueeze(-2).expand_as(links), links)
-        sizes = torch.zeros_like(sizes).scatter_add(1, target, sizes)
-        cluster = target.gather(1, cluster)
+        kept = linkage.amax(-1).argmax(-1, keepdim=True)
+        own = linkage.gather(1, kept.unsqueeze(-1).expand(-1, 1, nodes)).squeeze(1)
+        merging = sizes.count_nonzero(-1).unsqueeze(-1) > count
+        absorbed = torch.where(merging, own.argmax(-1, keepdim=True), kept)
+        other = linkage.gather(1, absorbed.unsqueeze(-1).expand(-1, 1, nodes)).squeeze(1)
+        size = sizes.gather(1, kept) + sizes.gather(1, absorbed)
+        _set_links(linkage, absorbed, torch.full_like(own, -1e9))
+        _set_links(linkage, kept, torch.lerp(own, other, sizes.gather(1, absorbed) / size))
+        sizes = torch.where(merging, sizes.scatter(1, kept, size).scatter(1, absorbed, 0.0), sizes)
+        cluster = torch.where(cluster == absorbed, kept, cluster)
     together = cluster.unsqueeze(-1) == cluster.unsqueeze(-2)
     ties = (affinity * together).sum(-1)
     return (torch.where(together, ties.unsqueeze(-2), -1.0).argmax(-1) == index) & valid
+
+
+def _set_links(linkage: Tensor, node: Tensor, links: Tensor) -> None:
+    """Write ``links`` (B,N) into the row and the column of each graph's ``node`` (B,1)."""
+    linkage.scatter_(1, node.unsqueeze(-1).expand(-1, 1, links.size(-1)), links.unsqueeze(1))
+    linkage.scatter_(2, node.unsqueeze(-1).expand(-1, links.size(-1), 1), links.unsqueeze(2))
 
 
 def gaussian_smooth(values: Tensor, cost: Tensor, valid: Tensor) -> Tensor:

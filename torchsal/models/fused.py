@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample, softplus
 
 from torchsal.functional.colour import opponent_colours
-from torchsal.functional.maps import resize
+from torchsal.functional.maps import enlarge, resize
+from torchsal.functional.pooling import unpool
 from torchsal.models.context import ContextNetwork
 from torchsal.models.cues import CUES, WIDTH, Evidence
 from torchsal.models.dense import Dense
@@ -66,12 +67,12 @@ class Decide(nn.Module):
 
 
 class Fused(RegionDetector):
-    """``fused``: a small encoder's guess, refined on superpixels by the papers' layers.
+    """``fused``: a small encoder's guess, refined on superpixels by the papers' layers, over several views.
 
     Args:
-        size: the working size of the superpixels.
-        grid: superpixels along each side.
-        encoder_size: the working size of the encoder.
+        size: the working size.
+        views: each one's superpixels along a side, and its encoder's working size. Every other view is
+            mirrored, and their maps are averaged. Training uses the first alone.
         layers: any of svm, hypergraph, facility and harmonic. With none, the map is the encoder's own.
         hard: run the layers' exact discrete steps.
     """
@@ -79,15 +80,14 @@ class Fused(RegionDetector):
     def __init__(
         self,
         size: int = 112,
-        grid: int = 14,
-        encoder_size: int = 64,
+        views: Sequence[Sequence[int]] = ((14, 64), (11, 80), (16, 72)),
         layers: Sequence[str] = tuple(CUES),
         hard: bool = False,
     ) -> None:
-        super().__init__(size, grid, compactness=0.15, steps=2)
-        if not set(layers) <= set(CUES):
-            raise ValueError(f"expected layers among {', '.join(CUES)}, got {layers}")
-        self.encoder_size = encoder_size
+        if not views or not set(layers) <= set(CUES):
+            raise ValueError(f"expected a view, and layers among {', '.join(CUES)}, got {views} and {layers}")
+        super().__init__(size, views[0][0], compactness=0.15, steps=2)
+        self.views = [(grid, encoder_size) for grid, encoder_size in views]
         self.encoder = Encoder()
         self.describe = Describe() if layers else None
         self.decide = Decide(layers, hard) if layers else None
@@ -98,26 +98,34 @@ class Fused(RegionDetector):
     @torch.jit.export
     def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
         working = self.working_copy(images)
-        texture, features, logits = self.encoder(resize(working, self.encoder_size, self.encoder_size))
-        coarse = logits.sigmoid()
-        if self.describe is not None and self.decide is not None:
-            colours = opponent_colours(working)
-            regions = self.regions(colours, images, segments)
-            evidence = self.describe(texture, features, logits, colours, regions)
-            score = self.decide(evidence)
-            return {
-                "coarse": coarse,
-                "labels": regions.labels,
-                "valid": regions.valid,
-                "affinity": evidence.affinity,
-                "score": score,
-                "map": self.paint(score.sigmoid(), regions, working, images, segments),
-            }
-        return {"coarse": coarse, "score": logits, "map": self.finish(coarse, working, images)}
+        views = [self._view(working, images, segments, index) for index in range(len(self.views))]
+        coarse, score = torch.stack([view[0] for view in views]), torch.stack([view[1] for view in views])
+        saliency = score.sigmoid().mean(0)
+        if segments is None:
+            maps = self.finish(saliency, working, images)
+        else:
+            regions = self.regions(saliency, images, segments)
+            maps = self.paint(regions.colour.squeeze(-1), regions, working, images, segments)
+        return {"coarse": coarse.sigmoid().mean(0), "score": score.mean(0), "map": maps}
 
     def training_maps(self, images: Tensor) -> Tensor:
-        """The map and the encoder's own (B,2,H,W), so that the encoder's belief stays a belief."""
-        found = self.explain(images)
-        if self.decide is None:
-            return found["map"]
-        return torch.cat([found["map"], resize(found["coarse"], images.size(-2), images.size(-1))], 1)
+        """The first view's map, then its encoder's own, so that the encoder's belief stays a belief."""
+        coarse, score = self._view(self.working_copy(images), images, None, 0)
+        return (score if self.decide is None else torch.cat([score, coarse], 1)).sigmoid()
+
+    def _view(
+        self, working: Tensor, images: Tensor, segments: Tensor | None, index: int
+    ) -> tuple[Tensor, Tensor]:
+        """The logits (B,1,size,size) of the encoder, and of the layers on top of it."""
+        grid, encoder_size = self.views[index]
+        mirror = [-1] if index % 2 == 1 else []
+        working = working.flip(mirror)
+        texture, features, logits = self.encoder(resize(working, encoder_size, encoder_size))
+        coarse = enlarge(logits, self.size, self.size)
+        score = coarse
+        if self.describe is not None and self.decide is not None:
+            colours = opponent_colours(working)
+            regions = self.regions(colours, images, segments, grid, mirror=index % 2 == 1)
+            evidence = self.describe(texture, features, logits, colours, regions)
+            score = unpool(self.decide(evidence).unsqueeze(-1), regions.labels)
+        return coarse.flip(mirror), score.flip(mirror)
