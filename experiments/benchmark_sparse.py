@@ -57,6 +57,7 @@ def speed_table(sides: tuple[int, ...] = (128, 512)) -> str:
         images, exact = [photo / 255 for photo in photos(side, side)], None
         for name, solve in solvers.items():
             with threadpool_limits(1):
+                solve(photos(32, 32)[0] / 255, seeds(32))  # the first call imports modules
                 start = time.process_time()
                 found = np.stack([np.asarray(solve(photo, seeds(side))).ravel() for photo in images])
                 seconds = (time.process_time() - start) / len(images)

@@ -90,12 +90,12 @@ def test_a_graph_without_edges_keeps_its_labels():
     assert result.flatten().tolist() == [1, 0]
 
 
-def test_regions_cut_off_by_underflow_stay_near_the_labels():
+def test_regions_cut_off_by_underflow_stay_within_the_labels():
     edges, weights, values, labeled = photo_graph(48)
     weights = (weights - 1e-10).float().pow(8).requires_grad_()
     result = sparse_harmonic_solve(edges, weights, values.float(), labeled)
     result.sum().backward()
-    assert result.min() > -0.02 and result.max() < 1.02
+    assert result.min() > -1e-5 and result.max() < 1 + 1e-5
     assert weights.grad.isfinite().all()
 
 

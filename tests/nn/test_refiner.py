@@ -55,7 +55,7 @@ def test_normalised_images_give_the_same_result_or_an_error(photos):
     normalised = (photos[:1] - torch.tensor(MEAN).view(3, 1, 1)) / torch.tensor(STD).view(3, 1, 1)
     expected = HarmonicRefiner()(logits, photos[:1])
     assert (HarmonicRefiner(MEAN, STD)(logits, normalised) - expected).abs().mean() < 1e-4
-    with pytest.raises(ValueError, match="mean and std"):
+    with pytest.raises(ValueError, match="mean= and std="):
         HarmonicRefiner()(logits, normalised)
 
 

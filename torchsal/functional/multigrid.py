@@ -33,10 +33,12 @@ class Laplacian:
         grounded = ground > 0
         ground = ground.index_add(0, rows, weights, alpha=LEAK)
         ground = torch.where(ground > 1e-290, ground, 1.0)
+        self.ground = ground
+        self.differences, self.flows = _incidence(rows, columns, weights, len(ground))
         self.levels: list[Level] = []
         while not self.levels or len(rows) > 0:
             parents = _aggregate(rows, columns, weights, len(ground))
-            matrix = _compress(rows, columns, weights, len(ground))
+            matrix = _compress(rows, columns, weights, len(ground), len(ground))
             self.levels.append(Level(matrix, ground.index_add(0, rows, weights), parents))
             ground, grounded = parents.bincount(ground), parents.bincount(grounded.double()) > 0
             rows, columns, weights = _merge_edges(parents[rows], parents[columns], weights, len(ground))
@@ -51,7 +53,6 @@ class Laplacian:
         Returns:
             The solution, 0 where not grounded, and an estimate of its error relative to its largest entry.
         """
-        weights, diagonal, _ = self.levels[0]
         residual = targets * self.grounded.view_as(targets)
         solution, direction = torch.zeros_like(residual), torch.zeros_like(residual)
         energy = torch.ones_like(residual[:, :1])
@@ -64,7 +65,7 @@ class Laplacian:
             previous, energy = energy, _dot(residual, correction)
             direction = correction.addcmul_(direction, _ratio(energy, previous))
             flat = direction.flatten()
-            image = (diagonal * flat).addmv_(weights, flat, alpha=-1).view_as(residual)
+            image = (self.ground * flat).addmv_(self.flows, self.differences @ flat).view_as(residual)
             length = _ratio(energy, _dot(direction, image))
             solution.addcmul_(direction, length)
             residual.addcmul_(image, length, value=-1)
@@ -105,12 +106,24 @@ def _aggregate(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> Te
     return ((roots == own).cumsum(0) - 1)[roots]
 
 
-def _compress(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> Tensor:
-    starts = torch.nn.functional.pad(rows.bincount(minlength=nodes).cumsum(0), [1, 0])
+def _incidence(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+    """``D - W`` as a product: the difference along each edge, then each node's weighted sum of them.
+
+    It is exactly 0 on a constant region. ``D x - W x`` leaves rounding errors, which swamp a weak tie.
+    """
+    index = torch.arange(len(rows), device=rows.device)
+    ends = torch.stack([rows.minimum(columns), rows.maximum(columns)], 1).flatten()
+    signs = weights.new_tensor([1, -1]).repeat(len(rows))
+    differences = _compress(index.repeat_interleave(2), ends, signs, len(rows), nodes)
+    return differences, _compress(rows, index, weights * (columns - rows).sign(), nodes, len(rows))
+
+
+def _compress(rows: Tensor, columns: Tensor, values: Tensor, height: int, width: int) -> Tensor:
+    starts = torch.nn.functional.pad(rows.bincount(minlength=height).cumsum(0), [1, 0])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
         return torch.sparse_csr_tensor(
-            starts.int(), columns.int(), weights, (nodes, nodes), check_invariants=False
+            starts.int(), columns.int(), values, (height, width), check_invariants=False
         )
 
 

@@ -44,7 +44,7 @@ def sparse_harmonic_solve(
 
     Args:
         edges: integer (2,E), shared by the batch. List each undirected edge once; repeats add up.
-        weights: w >= 0, (...,E).
+        weights: w >= 0, (...,E); under 1e-30 counts as 0.
         values: y, (...,N,K).
         labeled: (...,N); bool to clamp nodes to their values, or each node's confidence c >= 0.
         valid: bool (...,N); other nodes leave the graph and get 0.
@@ -77,6 +77,7 @@ def sparse_harmonic_solve(
     first, second = ends
     labeled, valid = (part.expand(*batch, -1).flatten() for part in (labeled, valid))
     weights = torch.where(valid[first] & valid[second], weights.double().expand(*batch, -1).flatten(), 0.0)
+    weights = weights - torch.where(weights < 1e-30, weights.detach(), 0.0)  # or 1 / w overflows float32
     given = values.double().expand(*batch, -1, -1).reshape(-1, channels).T
     given = torch.where(valid & labeled if labeled.dtype == torch.bool else valid, given, 0.0)
     fixed = labeled if labeled.dtype == torch.bool else torch.zeros_like(valid)
