@@ -1,7 +1,4 @@
-"""What each layer adds to one small head on frozen DINOv2-small features, beside the usual alternatives.
-
-python -m experiments.ablate_deep
-"""
+"""What each layer adds to one small head on frozen DINOv2-small features, beside the usual alternatives."""
 
 import statistics
 from collections.abc import Callable
@@ -156,7 +153,3 @@ def table(folder: Path = Path("runs/features")) -> str:
             f"| {name} | {sum(part.numel() for part in model.parameters()):,} | {' | '.join(cells)} |"
         )
     return "\n".join(rows)
-
-
-if __name__ == "__main__":
-    print(table())

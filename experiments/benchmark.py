@@ -11,6 +11,7 @@ import torch
 
 from experiments import benchmark_modules as modules
 from experiments import benchmark_peers as peers
+from experiments import benchmark_sparse
 from experiments.datasets import data_folder
 from experiments.tables import publish, table
 from experiments.timing import median_seconds, yardstick
@@ -49,6 +50,7 @@ TABLES: dict[str, Callable[[str | None], str]] = {
     "growth": modules.growth,
     "solvers": peers.solvers,
     "slic": peers.slic_accuracy,
+    "sparse": lambda _: benchmark_sparse.table(),
     "commands": commands,
     "compiled": modules.compiled,
 }

@@ -156,19 +156,20 @@ def sizes(only: str | None) -> str:
     return table(["", *shapes, "10x pixels", "peak MB at 12 MP"], rows)
 
 
+def time_and_memory(module: nn.Module, inputs: tuple[Tensor, ...]) -> str:
+    return f"{milliseconds(forward_seconds(module, inputs))} ms, {peak_megabytes(module, inputs):.0f} MB"
+
+
 def growth(only: str | None) -> str:
     rows = []
-    for name in [name for name in ("chm", "submodular", "fused") if only in (None, name)]:
+    for name in [name for name in ("hypergraph", "chm", "submodular") if only in (None, name)]:
         model = torchsal.create_model(name)
         cases = [
             (model, photo_batch(1)),
             (torchsal.create_model(name, grid=44, size=352), photo_batch(1)),
             (model, photo_batch(10)),
         ]
-        cells = [
-            f"{milliseconds(forward_seconds(module, (images,)))} ms, {peak_megabytes(module, (images,)):.0f} MB"
-            for module, images in cases
-        ]
+        cells = [time_and_memory(module, (images,)) for module, images in cases]
         rows.append([f"`{name}`", *cells])
     return table(["", "196 superpixels", "1936 superpixels", "10 images"], rows)
 

@@ -79,17 +79,14 @@ def facility_contests() -> Iterator[Contest]:
         "the paper's lazy evaluation in NumPy",
         partial(lazy_greedy, profit.numpy(), 0.0, 16),
     )
-    if find_spec("apricot"):
-        from apricot import FacilityLocationSelection
+    if find_spec("submodlib"):
+        from submodlib import FacilityLocationFunction
 
-        peer = FacilityLocationSelection(16, metric="precomputed", optimizer="lazy")
-        yield (
-            "facility_location",
-            "16 of 196 sites",
-            ours,
-            "apricot, lazy",
-            partial(peer.fit, profit.T.double().numpy()),
-        )
+        def peer() -> object:
+            objective = FacilityLocationFunction(len(profit), "dense", False, sijs=profit.numpy())
+            return objective.maximize(16, "LazyGreedy", show_progress=False)
+
+        yield "facility_location", "16 of 196 sites", ours, "submodlib (C++), lazy", peer
 
 
 def pooling_contests() -> Iterator[Contest]:
@@ -140,8 +137,8 @@ def slic_accuracy(only: str | None) -> str:
     """Achievable segmentation accuracy: the share of pixels that agree with their superpixel's majority."""
     methods = {
         "`SLIC(300)`": lambda image: SLIC(300)(image[None]).labels,
-        "scikit-image, 300 asked for": lambda image: torch.from_numpy(
-            segmentation.slic(image.permute(1, 2, 0).numpy(), 300, 10)
+        "scikit-image, asked for 390 to end with as many": lambda image: torch.from_numpy(
+            segmentation.slic(image.permute(1, 2, 0).numpy(), 390, 10)
         )[None],
     }
     rows = []

@@ -1,7 +1,4 @@
-"""Time the sparse harmonic solve beside scikit-image's ``random_walker``, and measure its memory.
-
-python -m experiments.benchmark_sparse
-"""
+"""Time the sparse harmonic solve beside scikit-image's ``random_walker``, and measure its memory."""
 
 import multiprocessing
 import resource
@@ -88,8 +85,3 @@ def _forward_and_backward(side: int, tolerance: float) -> tuple[float, float]:
 
 def table() -> str:
     return f"{speed_table()}\n\n{memory_table()}"
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    print(table())

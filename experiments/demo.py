@@ -1,4 +1,4 @@
-"""Draw the detectors at work on public-domain photos that scikit-image ships: python -m experiments.demo FILE"""
+"""Draw the detectors at work on scikit-image's public-domain photos: python -m experiments.demo FILE"""
 
 import sys
 from pathlib import Path

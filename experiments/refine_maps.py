@@ -1,7 +1,4 @@
-"""The untrained ``HarmonicRefiner`` against bilinear upsampling, on another network's maps shrunk 16 times.
-
-python -m experiments.refine_maps
-"""
+"""The untrained ``HarmonicRefiner`` against bilinear upsampling, on a network's maps shrunk 16 times."""
 
 import torch
 from torch.nn.functional import adaptive_avg_pool2d
@@ -38,7 +35,3 @@ def table() -> str:
         found = metric.compute()
         rows.append(f"| {name} | {' | '.join(f'{found[key]:.4f}' for key in KEYS)} |")
     return "\n".join(rows)
-
-
-if __name__ == "__main__":
-    print(table())

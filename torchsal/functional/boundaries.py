@@ -49,7 +49,7 @@ def boundary_sums(maps: Tensor, labels: Tensor, count: int) -> Tensor:
 
 
 def border_lengths(labels: Tensor, count: int) -> Tensor:
-    """How many pixels (B,4,N) each region of ``labels`` (B,H,W) has on the top, bottom, left and right side."""
+    """Each region's pixels (B,4,N) on the top, bottom, left and right side of ``labels`` (B,H,W)."""
     sides = [labels[:, 0], labels[:, -1] + count, labels[:, :, 0] + 2 * count, labels[:, :, -1] + 3 * count]
     index = torch.cat(sides, 1)
     lengths = index.new_zeros(index.size(0), 4 * count).scatter_add(1, index, torch.ones_like(index))

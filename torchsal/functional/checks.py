@@ -18,7 +18,7 @@ def check_size(tensor: Tensor, name: str, layout: str, dim: int, size: int) -> N
     """Require ``size`` entries along the dimension ``dim``, counted from the end."""
     if tensor.dim() < -dim or tensor.size(dim) != size:
         raise ValueError(
-            f"expected {name} of shape {layout} with {size} in dimension {dim}, got shape {list(tensor.shape)}"
+            f"expected {name} of shape {layout} with size {size} at {dim}, got shape {list(tensor.shape)}"
         )
 
 
@@ -51,8 +51,8 @@ def check_dense(nodes: Tensor, columns: int) -> None:
         too_large = too_large or nodes.numel() // max(nodes.size(-1), 1) * columns > 1 << 29
     if too_large:
         raise ValueError(
-            f"a dense layer takes at most 8192 x 8192 entries a graph and 2^29 a batch, got {rows} x {columns} "
-            f"for shape {list(nodes.shape)}; use a smaller batch, pool the nodes with SLIC and "
+            f"a dense layer takes at most 8192 x 8192 entries a graph and 2^29 a batch, "
+            f"got {rows} x {columns} for shape {list(nodes.shape)}; use a smaller batch, pool with SLIC and "
             "SuperpixelPool, or solve on an edge list with SparseHarmonicSolve"
         )
 
@@ -75,5 +75,5 @@ def check_images(images: Tensor) -> None:
         if not (float(low) >= -0.25 and float(high) <= 1.25):
             raise ValueError(
                 f"expected finite RGB images in [0,1], got values from {float(low)} to {float(high)}; "
-                "divide 0-255 images by 255, and undo any normalisation (HarmonicRefiner takes mean= and std=)"
+                "divide 0-255 images by 255, and undo any normalisation (HarmonicRefiner takes mean=, std=)"
             )

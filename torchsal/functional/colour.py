@@ -22,7 +22,7 @@ def colour_descriptor(images: Tensor, lab_images: Tensor) -> Tensor:
 
 
 def opponent_colours(images: Tensor) -> Tensor:
-    """Brightness, red-green and yellow-blue (B,3,H,W), on about the scale of ``lab`` at a tenth of its cost."""
+    """Brightness, red-green and yellow-blue (B,3,H,W), on about the scale of ``lab`` and far cheaper."""
     red, green, blue = images.unbind(1)
     return torch.stack(
         [0.3 * red + 0.6 * green + 0.1 * blue, 0.8 * (red - green), 0.4 * (red + green) - 0.8 * blue], 1

@@ -65,15 +65,15 @@ def open_facilities(
 ) -> Facilities:
     """Algorithm 1 with all that it finds. It costs K x N x J.
 
-    Which site each step tries is a constant of the backward pass, like the winner of a max pool: a soft choice
-    would feed every later step, and makes the result chaotic. Whether it opens, and whom it serves, are soft.
+    Which site each step tries is a constant of the backward pass, like the winner of a max pool: a soft
+    choice feeds every later step, and makes the result chaotic. Whether it opens and whom it serves are soft.
 
     Args:
         profit: c, (...,N,J).
         cost: lambda >= 0.
         max_open: K; at most J steps are run.
-        temperature: 0 is exact. It is in units of profit for opening, and relative to the range of each client's
-            K profits for assignment.
+        temperature: 0 is exact. It is in units of profit for opening, and relative to the range of each
+            client's K profits for assignment.
         valid: bool (...,N), the clients that count.
         candidates: bool (...,J), the sites that may open.
     """

@@ -10,8 +10,8 @@ from torchsal.functional.linalg import decay, matmul
 def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float = 1e-3) -> Tensor:
     """``w_ij = exp(-d_ij^2 / (sigma_i sigma_j))`` where either node is among the other's k nearest.
 
-    sigma_i is the distance to node i's k-th neighbour, or to its last if it has fewer. Neighbours that tie with
-    the k-th are all kept.
+    sigma_i is the distance to node i's k-th neighbour, or to its last if it has fewer. Neighbours that tie
+    with the k-th are all kept.
 
     Args:
         squared_distance: between the nodes' features, (...,N,N).
@@ -70,7 +70,7 @@ def _set_links(linkage: Tensor, node: Tensor, links: Tensor) -> None:
 
 
 def gaussian_smooth(values: Tensor, cost: Tensor, valid: Tensor) -> Tensor:
-    """Average ``values`` (...,N) over the ``valid`` nodes with weights ``exp(-cost)``, for a cost (...,N,N)."""
+    """Average ``values`` (...,N) over the ``valid`` nodes with weights ``exp(-cost)`` (...,N,N)."""
     kept = valid.to(values.dtype)
     sums = matmul(decay(cost), torch.stack([values * kept, kept], -1))
     return sums[..., 0] / sums[..., 1].clamp(min=1e-6) * kept

@@ -38,11 +38,13 @@ def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Ten
     fixed = (labeled if valid is None else labeled & valid).unsqueeze(-1)
     known = torch.where(fixed, values.double(), 0.0)
     free = (~fixed).double()
-    inner = weights * free * free.mT
+    inner = (weights * free).mul_(free.mT)
     inner, known = _broadcast_graph(inner, known)
     degree = weights.sum(-1) * free.squeeze(-1)
     pull = matmul(weights.expand_as(inner), known) * free
-    return (known + solve_positive_definite(_laplacian(inner, degree), pull)).to(values.dtype)
+    return (known + solve_positive_definite(_laplacian(inner, degree.expand_as(known[..., 0])), pull)).to(
+        values.dtype
+    )
 
 
 def soft_harmonic_solve(
@@ -122,7 +124,7 @@ def _check_graph(affinity: Tensor, values: Tensor) -> None:
 
 
 def _undirected(affinity: Tensor, valid: Tensor | None) -> Tensor:
-    weights = mask_pairs((affinity + affinity.mT) * 0.5, valid)
+    weights = mask_pairs((affinity + affinity.mT).mul_(0.5), valid)
     weights.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
     return weights
 
@@ -130,7 +132,7 @@ def _undirected(affinity: Tensor, valid: Tensor | None) -> Tensor:
 def _laplacian(weights: Tensor, degree: Tensor) -> Tensor:
     """``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
     leak = 2e-15 if degree.dtype == torch.float64 else 1e-6
-    return torch.diag_embed(torch.where(degree > 1e-30, degree * (1 + leak), 1.0)) - weights
+    return torch.diag_embed(torch.where(degree > 1e-30, degree * (1 + leak), 1.0)).sub_(weights)
 
 
 def _broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:

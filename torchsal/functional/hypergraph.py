@@ -60,7 +60,7 @@ def hyperedge_saliency(
 ) -> Tensor:
     """``Gamma(e) = omega_e (|I_g* o M_g(e)|_1 - rho(e))`` (Li eq. 9).
 
-    The band around a hyperedge h holds ``h^T E (1 - h)`` strong edges, so pixels are visited once for all scales.
+    The band around a hyperedge h holds ``h^T E (1 - h)`` strong edges, so one pixel pass serves all scales.
 
     Args:
         incidence: (...,N,S*Q), scale by scale.
@@ -97,7 +97,7 @@ def vertex_saliency(incidence: Tensor, saliency: Tensor) -> Tensor:
 
 
 def pairwise_saliency(features: Tensor, adjacency: Tensor) -> Tensor:
-    """``PSa(v_i) = sum_j d(v_i, v_j)`` over adjacent vertices (Li eq. 6): (...,N) from (...,N,D) and (...,N,N)."""
+    """``PSa(v_i) = sum_j d(v_i, v_j)`` over neighbours (Li eq. 6): (...,N) from (...,N,D) and (...,N,N)."""
     check_float(features, "features", "(...,N,D)", 2)
     check_size(adjacency, "adjacency", "(...,N,N)", -1, features.size(-2))
     points = at_least_float32(features)

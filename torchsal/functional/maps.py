@@ -16,7 +16,7 @@ def enlarge(maps: Tensor, height: int, width: int) -> Tensor:
 
 
 def stretch(scores: Tensor, valid: Tensor | None = None) -> Tensor:
-    """Scale (...,N) linearly to [0,1]. Scores that differ only by rounding noise, or are not valid, become 0."""
+    """Scale (...,N) linearly to [0,1]. Scores that are not valid, or mere rounding noise, become 0."""
     if valid is None:
         valid = torch.ones_like(scores, dtype=torch.bool)
     low = scores.masked_fill(~valid, 1e30).amin(-1, keepdim=True)

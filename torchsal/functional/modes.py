@@ -78,7 +78,7 @@ def compress_queries(
 
 
 def distance_to_earlier(points: Tensor, valid: Tensor | None = None) -> Tensor:
-    """Each point's squared distance (...,N) to the nearest of lower index; huge for the first, -1 if invalid."""
+    """Each point's squared distance (...,N) to the nearest earlier one; huge for the first, -1 if invalid."""
     points = points.detach()
     count = points.size(-2)
     gaps = squared_distances(points, points) + points.new_full([count, count], 1e30).triu()

@@ -41,7 +41,7 @@ def unpool(values: Tensor, labels: Tensor) -> Tensor:
 
 
 def renumber(labels: Tensor) -> tuple[Tensor, int]:
-    """Number each image's regions (B,H,W) from 0 without gaps, in their order; also give the largest count."""
+    """Number each image's regions (B,H,W) in order from 0, without gaps; also give the largest count."""
     ordered, pixels = labels.flatten(1).sort(-1)
     ranks = torch.nn.functional.pad((ordered[:, 1:] != ordered[:, :-1]).cumsum(-1), [1, 0])
     return torch.empty_like(ranks).scatter(1, pixels, ranks).view_as(labels), int(ranks[:, -1].max()) + 1

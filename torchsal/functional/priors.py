@@ -9,7 +9,7 @@ from torchsal.functional.maps import pixel_positions
 
 
 def centre_prior(images: Tensor, spread: Tensor) -> Tensor:
-    """``exp(-d^2 / (spread mean(d^2)))`` (B,1,H,W), with d the distance to the centre in units of each side."""
+    """``exp(-d^2 / (spread mean(d^2)))`` (B,1,H,W), with d the distance to the centre, in sides."""
     squared = pixel_positions(images[:1]).square().sum(1, keepdim=True)
     return decay(squared / (spread * squared.mean()).clamp(min=1e-12)).expand(images.size(0), -1, -1, -1)
 

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
 
 class SvmCue(nn.Module):
-    """An LS-SVM fitted to this image, which takes the encoder's belief as labels and learned sample weights."""
+    """An LS-SVM fitted to this image, with the encoder's belief as labels and learned sample weights."""
 
     def __init__(self, hard: bool) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class SvmCue(nn.Module):
 
 
 class HarmonicCue(nn.Module):
-    """How far a superpixel is from the border for a random walker, and the belief that such a walker meets."""
+    """How far a superpixel is from the border for a random walker, and the belief that the walker meets."""
 
     def __init__(self, hard: bool) -> None:
         super().__init__()

@@ -10,8 +10,8 @@ from torchsal.functional.maps import contrast_gate, enlarge, resize
 class Detector(nn.Module):
     """A model that works on a ``size`` x ``size`` copy of the image, whatever its aspect ratio.
 
-    A subclass has ``forward(images, ...)``, which gives the map, and an exported ``explain(images, ...)``, which
-    gives named intermediate tensors: among them ``score``, the map before it is stretched, and ``map``.
+    A subclass has ``forward(images, ...)``, which gives the map, and an exported ``explain(images, ...)``,
+    which gives named intermediate tensors: among them ``map``, and the unstretched ``score``.
     """
 
     def __init__(self, size: int) -> None:

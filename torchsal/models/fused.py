@@ -19,7 +19,7 @@ from torchsal.nn import HarmonicSolve
 
 
 class Describe(nn.Module):
-    """Turn the encoder's maps into ``Evidence``: a state for each superpixel, and a learned graph over them."""
+    """Turn the encoder's maps into ``Evidence``: the superpixels' states, and a learned graph over them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class Describe(nn.Module):
 
 
 class Decide(nn.Module):
-    """Join the cues into a logit and a confidence for each superpixel, and solve for the harmonic logits (B,N)."""
+    """Join the cues into each superpixel's logit and confidence, and solve for the harmonic logits (B,N)."""
 
     def __init__(self, layers: Sequence[str], hard: bool) -> None:
         super().__init__()
@@ -118,14 +118,14 @@ class Fused(RegionDetector):
     ) -> tuple[Tensor, Tensor]:
         """The logits (B,1,size,size) of the encoder, and of the layers on top of it."""
         grid, encoder_size = self.views[index]
-        mirror = [-1] if index % 2 == 1 else []
-        working = working.flip(mirror)
+        mirror = index % 2 == 1
+        working = working.flip(-1) if mirror else working
         texture, features, logits = self.encoder(resize(working, encoder_size, encoder_size))
         coarse = enlarge(logits, self.size, self.size)
         score = coarse
         if self.describe is not None and self.decide is not None:
             colours = opponent_colours(working)
-            regions = self.regions(colours, images, segments, grid, mirror=index % 2 == 1)
+            regions = self.regions(colours, images, segments, grid, mirror)
             evidence = self.describe(texture, features, logits, colours, regions)
             score = unpool(self.decide(evidence).unsqueeze(-1), regions.labels)
-        return coarse.flip(mirror), score.flip(mirror)
+        return (coarse.flip(-1), score.flip(-1)) if mirror else (coarse, score)

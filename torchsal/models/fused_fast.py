@@ -25,7 +25,7 @@ class FusedFast(RegionDetector):
         self.sample_weights = Positive([0.003, 0.03])  # of every superpixel, and what the border adds
         self.svm = LSSVM(c=100.0, kernel="rbf", gamma=0.15)
         self.context = ContextNetwork(cues=1, outputs=16, width=64, scale=1.0)
-        self.graph = LearnedGraph(16)
+        self.links = LearnedGraph(16)
         self.solve = HarmonicSolve()
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
@@ -42,7 +42,7 @@ class FusedFast(RegionDetector):
         weights = (everywhere + on_border * border) * regions.valid
         svm = self.svm(regions.colour * self.colour_scales(), 1 - 2 * border, weights)
         hidden = self.context(colours, regions, svm.unsqueeze(-1) + 1)
-        affinity = self.graph(regions, hidden)[2]
+        affinity = self.links(regions, hidden)[2]
         confidence = 0.3 * softplus(hidden[..., 1]) + 1e-3
         score = self.solve(affinity, 6 * hidden[..., :1], confidence, regions.valid).squeeze(-1)
         return {

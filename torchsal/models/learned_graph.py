@@ -20,7 +20,7 @@ class LearnedGraph(nn.Module):
         self.link_weights = Positive([1.0, 0.02, 0.005])  # of touching and alike, of alike, and of touching
 
     def forward(self, regions: Regions, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The embedding (B,N,8); then its distances, the affinities and the shared boundaries, each (B,N,N)."""
+        """The embedding (B,N,8); then its distances, the affinities and the contacts, each (B,N,N)."""
         embedding = torch.cat([regions.colour * self.colour_scales(), self.embed(hidden)], -1)
         distance = distances(embedding, embedding)
         pixels = torch.full_like(regions.labels, 0.5, dtype=hidden.dtype).unsqueeze(1)

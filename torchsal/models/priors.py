@@ -15,7 +15,7 @@ HISTOGRAMS = Path(__file__).parent / "shipped" / "colour-histograms.pt"
 
 
 class HighLevelPrior(nn.Module):
-    """The weighted mean (B,1,h,w) of the centre, colour and face priors that are on, each stretched to [0,1]."""
+    """The weighted mean (B,1,h,w) of the centre, colour and face priors, each stretched to [0,1]."""
 
     histograms: Tensor
 

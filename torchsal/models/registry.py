@@ -85,10 +85,11 @@ def _weights_path(name: str, weights: str | PathLike[str] | None) -> Path | None
 
 
 def _build(name: str, options: dict[str, Any]) -> nn.Module:
+    accepted = signature(MODELS[name])
     try:
-        signature(MODELS[name]).bind(**options)
+        accepted.bind(**options)
     except TypeError as error:
-        raise ValueError(f"{name} {error}; expected {', '.join(signature(MODELS[name]).parameters)}") from None
+        raise ValueError(f"{name} {error}; expected {', '.join(accepted.parameters)}") from None
     model: Any = MODELS[name](**options)
     model.recipe = (name, options)  # what a weight file needs to build it again
     return model.eval()

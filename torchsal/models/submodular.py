@@ -65,7 +65,7 @@ PAPER_SUBMODULAR = SubmodularSettings(
 
 
 class Submodular(RegionDetector):
-    """``submodular``: regions found by facility location on harmonic profits, scored by contrast and spread."""
+    """``submodular``: regions from facility location on harmonic profits, scored by contrast and spread."""
 
     def __init__(self, preset: str = "default", hard: bool = False, **options: Any) -> None:
         settings = choose_settings(preset, SubmodularSettings(), PAPER_SUBMODULAR, options)
@@ -94,7 +94,7 @@ class Submodular(RegionDetector):
         prior: Tensor | None = None,
         faces: Tensor | None = None,
     ) -> Tensor:
-        """``prior`` (B,1,H,W) in [0,1] replaces the three priors; ``faces`` (B,1,H,W) marks detected faces."""
+        """``prior`` (B,1,H,W) in [0,1] replaces the three priors; ``faces`` (B,1,H,W) marks faces."""
         return self.explain(images, segments, prior, faces)["map"]
 
     @torch.jit.export

@@ -24,7 +24,7 @@ class HarmonicSolve(nn.Module):
 
 
 class HarmonicProfits(nn.Module):
-    """Jiang's profits ``c_ij`` (eq. 5) with learnable ``theta`` and ``z``; see ``functional.harmonic_profits``."""
+    """Jiang's profits (eq. 5) with learnable ``theta`` and ``z``; see ``functional.harmonic_profits``."""
 
     def __init__(self, theta: float = 0.05, z: float = 0.1) -> None:
         super().__init__()

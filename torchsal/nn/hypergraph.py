@@ -75,7 +75,7 @@ class HypergraphIncidence(nn.Module):
 
 
 class HyperedgeSaliency(nn.Module):
-    """Score each hyperedge by the strong edges around it, less its image border, and sum by vertex (Li eq. 5, 9).
+    """Score hyperedges by their strong edges, less their image border, and sum by vertex (Li eq. 5, 9).
 
     Args:
         omega_e: the learnable weight of each scale.

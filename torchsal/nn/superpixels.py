@@ -56,7 +56,7 @@ class SLIC(nn.Module):
 
 
 class SuperpixelPool(nn.Module):
-    """Reduce (B,C,H,W) features over the regions of a (B,H,W) label map, by ``"mean"``, ``"sum"`` or ``"max"``.
+    """Reduce (B,C,H,W) features over the regions of labels (B,H,W), by ``"mean"``, ``"sum"`` or ``"max"``.
 
     It returns the regions' features (B,N,C) and ``valid`` (B,N), which is false for an unused label. N is
     ``count``, which ``torch.export`` needs, or else the highest label plus 1.
