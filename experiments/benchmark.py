@@ -43,7 +43,7 @@ def commands(only: str | None) -> str:
 
 TABLES: dict[str, Callable[[str | None], str]] = {
     "models": lambda only: (
-        f"Y is {1000 * yardstick():.0f} ms here.\n\n{modules.interfaces(modules.model_subjects(only))}"
+        f"Y is about {1000 * yardstick():.0f} ms here.\n\n{modules.interfaces(modules.model_subjects(only))}"
     ),
     "layers": lambda only: modules.interfaces(modules.layer_subjects(only)),
     "sizes": modules.sizes,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 from timeit import timeit
 
@@ -10,13 +11,14 @@ from torch import Tensor, nn
 
 import torchsal
 from experiments.tables import table
-from experiments.timing import median_seconds, photo_batch, yardstick
+from experiments.timing import median_seconds, photo_batch, seconds_and_yardsticks
 from torchsal import functional
 from torchsal import nn as layers
 
 Inputs = Callable[[int], tuple[Tensor, ...]]  # for so many images
 Subject = tuple[str, nn.Module, Inputs]
 BUDGET = 0.3  # seconds a cell
+COMPILED = ["submodular", "fused-fast", "SLIC", "HarmonicSolve"]  # compiling every row takes too long
 
 
 def nodes(batch: int, side: int = 14) -> Tensor:
@@ -109,9 +111,9 @@ def interfaces(subjects: Iterator[Subject]) -> str:
     rows = []
     for name, module, inputs in subjects:
         one, many = inputs(1), inputs(32)
-        base = forward_seconds(module, one, 3)
+        base, in_y = seconds_and_yardsticks(partial(forward_seconds, module, one))
         cells = [
-            f"{base / yardstick():.3f}",
+            f"{in_y:.3f}",
             milliseconds(base),
             f"{training_seconds(module, one) / base:.1f}x",
         ]
@@ -176,7 +178,10 @@ def growth(only: str | None) -> str:
 
 def compiled(only: str | None) -> str:
     rows = []
-    for name, module, inputs in [*model_subjects(only), *layer_subjects(only)]:
+    wanted = [only] if only else COMPILED
+    for name, module, inputs in [
+        row for key in wanted for row in (*model_subjects(key), *layer_subjects(key))
+    ]:
         program = torch.compile(module)
         start_up = once(program, inputs(1))
         times = [milliseconds(forward_seconds(form, inputs(1))) for form in (module, program)]

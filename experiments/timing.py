@@ -3,7 +3,8 @@
 import statistics
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -37,11 +38,15 @@ def photo_batch(batch: int = 1, height: int = 300, width: int = 400) -> Tensor:
     return (images[torch.arange(batch) % len(images)] / 255).contiguous()
 
 
-@cache
 def yardstick() -> float:
     """Y in seconds: scikit-image's SLIC with 300 superpixels on a 400x300 photo, on one thread."""
     with threadpool_limits(1):
         return statistics.median(
-            median_seconds(lambda photo=photo: segmentation.slic(photo, 300, 10), 0.4, 1)
-            for photo in photos()
+            timeit(partial(segmentation.slic, photo, 300, 10), number=1) for photo in photos()
         )
+
+
+def seconds_and_yardsticks(measure: Callable[[], float]) -> tuple[float, float]:
+    """The median of three measurements, in seconds and in Y. Machines drift, so Y is taken beside each."""
+    pairs = [(measure(), yardstick()) for _ in range(3)]
+    return statistics.median(own for own, _ in pairs), statistics.median(own / y for own, y in pairs)

@@ -196,6 +196,7 @@ def test_dtype_and_device_follow_the_input(case, device, photos):
         assert_alike(output, module(*converted(converted(inputs, dtype), torch.float32)), 0.01)
     with torch.autocast(device):
         assert_alike(module(*inputs), expected, 0.02)
+    assert all(part.dtype == torch.float32 for part in floats(module.double()(*inputs)))
     assert all(part.isfinite().all() for part in floats(module.half()(*converted(inputs, torch.float16))))
 
 

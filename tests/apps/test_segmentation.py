@@ -13,7 +13,7 @@ def test_the_mask_is_twice_the_mean_of_each_stretched_map():
     maps = random(3, 1, 20, 30).double() ** torch.tensor([0.5, 3, 6]).view(3, 1, 1, 1)
     for saliency, mask in zip(maps.numpy(), adaptive_mask(0.2 + maps / 2), strict=True):
         scaled = (saliency - saliency.min()) / np.ptp(saliency)
-        np.testing.assert_array_equal(mask, scaled >= min(2 * scaled.mean(), 1))
+        np.testing.assert_array_equal(mask, scaled >= min(2 * scaled.mean(), 0.9))
 
 
 @pytest.mark.parametrize("level", [0.0, 0.4, 1.0])
@@ -50,3 +50,9 @@ def test_bad_input_is_explained(application):
         application(image, saliency * torch.nan)
     with pytest.raises(ValueError, match=r"got \(4, 5\)"):
         application(image, saliency[0])
+
+
+def test_an_object_that_fills_most_of_the_frame_is_kept():
+    saliency = torch.zeros(1, 10, 10)
+    saliency[:, :7] = torch.linspace(0.95, 1, 70).view(7, 10)
+    assert torch.equal(adaptive_mask(saliency), saliency > 0)

@@ -86,3 +86,15 @@ def test_a_huge_graph_is_refused_with_the_alternative():
     affinity = torch.zeros(()).expand(20_000, 20_000)
     with pytest.raises(ValueError, match="SparseHarmonicSolve"):
         harmonic_solve(affinity, torch.zeros(20_000, 1), torch.zeros(20_000, dtype=torch.bool))
+
+
+def test_one_weak_confidence_holds_a_large_float32_graph():
+    confidence = (torch.arange(400) == 0) * 0.01
+    assert_close(soft_harmonic_solve(graph(400).float(), torch.ones(400, 1), confidence), torch.ones(400, 1))
+
+
+def test_padding_may_hold_anything():
+    weights, values, labeled = graph(6), torch.randn(6, 1).double(), torch.arange(6) < 2
+    padded = torch.nn.functional.pad(weights[:5, :5], [0, 1, 0, 1], value=torch.nan)
+    result = harmonic_solve(padded, values, labeled, torch.arange(6) < 5)
+    assert_close(result[:5], harmonic_solve(weights[:5, :5], values[:5], labeled[:5]))

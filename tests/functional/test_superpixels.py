@@ -72,11 +72,13 @@ def test_negative_labels_are_refused():
         SuperpixelPool()(torch.rand(1, 1, 2, 2), torch.tensor([[[-1, 0], [1, 1]]]))
 
 
-def test_renumber_matches_numpy():
+def test_renumber_counts_regions_as_they_appear():
     labels = torch.randint(-5, 40, (3, 4, 5)) * 10**9
-    expected = [np.unique(image, return_inverse=True)[1].reshape(4, 5) for image in labels.numpy()]
+    expected = [
+        [list(dict.fromkeys(image)).index(label) for label in image] for image in labels.flatten(1).tolist()
+    ]
     result, count = renumber(labels)
-    assert np.array_equal(result, expected) and count == np.max(expected) + 1
+    assert result.flatten(1).tolist() == expected and count == np.max(expected) + 1
 
 
 def test_gradcheck():

@@ -35,7 +35,9 @@ def test_the_callers_segments_are_followed_whatever_their_numbers(name, photos):
     maps = model(photos[:2], segments=segments)
     assert maps[0].std() > 0.05
     assert all(maps[0, 0][segments[0] == label].unique().numel() == 1 for label in segments[0].unique())
-    assert (model(photos[:1], segments=(segments[:1, None] * 1000 - 7).int()) - maps[:1]).abs().mean() < 1e-4
+    assert (
+        model(photos[:1], segments=(segments[:1, None] * 389 % 1009 - 7).int()) - maps[:1]
+    ).abs().mean() < 1e-4
 
 
 @pytest.mark.parametrize("name", ON_SUPERPIXELS)
@@ -65,6 +67,8 @@ def test_bad_segments_are_named(photos):
         ("cmh", {}, "expected one of svm, "),
         ("chm", {"preset": "best"}, "'default' or 'paper', got 'best'"),
         ("chm", {"sigmaa": 1}, "unknown option 'sigmaa'"),
+        ("chm", {"hard": "no"}, "hard to be like False, got 'no'"),
+        ("chm", {"grid": 12.0}, "grid to be like 14"),
         ("fused", {"preset": "paper"}, "preset"),
         ("svm", {"weights": "tuned"}, "exists for chm and submodular"),
     ],
@@ -123,3 +127,30 @@ def test_each_prior_can_be_turned_off(photos):
     names = ["centre_prior", "colour_prior", "face_prior"]
     assert all((prior(**{name: False}) - prior()).abs().max() > 0.01 for name in names)
     assert not prior(**dict.fromkeys(names, False)).any()
+
+
+def test_a_constant_given_with_weights_wins_over_the_stored_one():
+    stored = torchsal.create_model("submodular", weights="tuned")
+    changed = torchsal.create_model("submodular", weights="tuned", cost=3.0)
+    assert changed.facilities.cost().item() == pytest.approx(3.0)
+    assert (
+        changed.profits.theta()
+        == stored.profits.theta()
+        != torchsal.create_model("submodular").profits.theta()
+    )
+
+
+@torch.no_grad()
+def test_fused_finds_nothing_on_a_blank_wall_and_keeps_coarse_segments_apart():
+    model = torchsal.create_model("fused")
+    walls = torch.stack(
+        [0.5 + 6 / 255 * torch.randn(300, 400), torch.linspace(0.5, 0.512, 400).expand(300, 400)]
+    )
+    assert model(walls.unsqueeze(1).expand(-1, 3, -1, -1)).max() < 0.05
+    image, mask = scene((36, 84, 50, 110))
+    assert torch.equal(model(image, segments=mask.long()) > 0.5, mask)
+
+
+def test_a_huge_grid_is_refused(photos):
+    with pytest.raises(ValueError, match="at most 8192"):
+        torchsal.create_model("submodular", grid=100)(photos[:1])

@@ -9,10 +9,11 @@ from torchsal.apps.scaling import stretch
 CUTOUT_CEILING = 0.5
 
 
-def adaptive_mask(saliency: Tensor, ceiling: float = 1.0) -> Tensor:
+def adaptive_mask(saliency: Tensor, ceiling: float = 0.9) -> Tensor:
     """Where a (...,1,H,W) map, stretched to [0,1], reaches twice its mean or ``ceiling``, whichever is lower.
 
-    A constant map gives an empty mask.
+    Without a ceiling, an object that fills half the frame would shrink to its brightest pixel. A constant map
+    gives an empty mask.
 
     >>> adaptive_mask(torch.tensor([[[0.0, 0.1, 0.2, 0.9]]]))
     tensor([[[False, False, False,  True]]])
@@ -26,7 +27,7 @@ def adaptive_mask(saliency: Tensor, ceiling: float = 1.0) -> Tensor:
 def cutout(image: Tensor, saliency: Tensor) -> Tensor:
     """The salient object of a (...,3,H,W) image as (...,4,H,W) RGBA. Transparent pixels are all zero.
 
-    The adaptive threshold is capped, or it would keep next to nothing of an object that fills half the frame.
+    The adaptive threshold has a lower ceiling here, because a hole in a cut-out is worse than a fringe.
     """
     check_pair(image, saliency)
     background = ~adaptive_mask(saliency, CUTOUT_CEILING)

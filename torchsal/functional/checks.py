@@ -75,5 +75,5 @@ def check_images(images: Tensor) -> None:
         if not (float(low) >= -0.25 and float(high) <= 1.25):
             raise ValueError(
                 f"expected finite RGB images in [0,1], got values from {float(low)} to {float(high)}; "
-                "divide 0-255 images by 255, and undo any normalisation (HarmonicRefiner takes mean=, std=)"
+                "divide 0-255 by 255, and undo any normalisation (or give HarmonicRefiner mean= and std=)"
             )

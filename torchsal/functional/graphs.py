@@ -19,6 +19,8 @@ def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float
         k: neighbours a node.
         floor: the least sigma, which duplicates would bring to 0.
     """
+    if k < 1:
+        raise ValueError(f"expected at least one neighbour, got {k}")
     count = squared_distance.size(-1)
     candidates = (squared_distance + torch.eye(count, device=allowed.device) * 1e9).masked_fill(~allowed, 1e9)
     nearest = candidates.topk(min(k, count), largest=False, sorted=False)[0]

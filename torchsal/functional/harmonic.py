@@ -53,7 +53,7 @@ def soft_harmonic_solve(
     """Minimise ``sum_i c_i |h_i - y_i|^2 + sum_{i<j} w_ij |h_i - h_j|^2``, so ``h = (D - W + C)^-1 C y``.
 
     As a confidence grows its node is clamped, as in ``harmonic_solve``. A node with no path to any
-    confidence gets 0.
+    confidence gets 0. It is solved in float64: beside a large degree, float32 would lose a small confidence.
 
     Args:
         affinity: non-negative edge weights (...,N,N), averaged with their transpose.
@@ -67,7 +67,7 @@ def soft_harmonic_solve(
     _check_graph(affinity, values)
     check_float(confidence, "confidence", "(...,N)", 1)
     check_size(confidence, "confidence", "(...,N)", -1, affinity.size(-1))
-    weights = _undirected(at_least_float32(affinity), valid)
+    weights = _undirected(at_least_float32(affinity), valid).double()
     confidence = confidence.to(weights.dtype)
     pull = confidence.unsqueeze(-1) * values.to(weights.dtype)
     if valid is not None:
@@ -113,8 +113,7 @@ def mask_pairs(matrix: Tensor, valid: Tensor | None) -> Tensor:
     if valid is None:
         return matrix
     check_flags(valid, "valid", matrix.size(-1))
-    kept = valid.to(matrix.dtype)
-    return matrix * (kept.unsqueeze(-1) * kept.unsqueeze(-2))
+    return torch.where(valid.unsqueeze(-1) & valid.unsqueeze(-2), matrix, 0.0)
 
 
 def _check_graph(affinity: Tensor, values: Tensor) -> None:

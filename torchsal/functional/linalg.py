@@ -22,7 +22,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     stacked = left.reshape(-1, rows, inner)
     # Autocast skips in-place operations, whereas turning it off does not survive scripting.
     product = stacked.new_empty(stacked.size(0), rows, columns)
-    product = product.baddbmm_(stacked, right.reshape(-1, inner, columns), beta=0)
+    product = product.baddbmm_(stacked, right.to(left.dtype).reshape(-1, inner, columns), beta=0)
     return product.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
 
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from torchsal.functional.checks import check_maps, check_size
+
 
 def resize(maps: Tensor, height: int, width: int) -> Tensor:
     """Resample (B,C,H,W) bilinearly, averaging where it shrinks."""
@@ -13,6 +15,14 @@ def resize(maps: Tensor, height: int, width: int) -> Tensor:
 def enlarge(maps: Tensor, height: int, width: int) -> Tensor:
     """Resample (B,C,H,W) bilinearly without the cost of averaging."""
     return interpolate(maps, [height, width], mode="bilinear")
+
+
+def shrink(maps: Tensor, name: str, like: Tensor, side: int) -> Tensor:
+    """A caller's (B,1,H,W) map, boolean or floating-point, as a square in the dtype of the batch ``like``."""
+    values = maps.to(like.dtype) if maps.dtype == torch.bool else maps
+    check_maps(values, name, 1)
+    check_size(values, name, "(B,1,H,W)", -4, like.size(0))
+    return resize(values.to(like.dtype), side, side)
 
 
 def stretch(scores: Tensor, valid: Tensor | None = None) -> Tensor:
@@ -26,10 +36,10 @@ def stretch(scores: Tensor, valid: Tensor | None = None) -> Tensor:
     return (scores - low) * (valid & (spread > noise)) / torch.maximum(spread, noise)
 
 
-def contrast_gate(images: Tensor) -> Tensor:
-    """(B,1,1,1): 0 for an image that is flat to within one 8-bit level, rising to 1 at three levels."""
+def contrast_gate(images: Tensor, closed: float = 1.01, opened: float = 3.0) -> Tensor:
+    """(B,1,1,1): 0 for an image that is flat to within ``closed`` 8-bit levels, rising to 1 at ``opened``."""
     spread = (images.amax([-2, -1], keepdim=True) - images.amin([-2, -1], keepdim=True)).amax(1, keepdim=True)
-    return ((spread * 255 - 1.01) / 2).clamp(0, 1)
+    return ((spread * 255 - closed) / (opened - closed)).clamp(0, 1)
 
 
 def pixel_centres(maps: Tensor, dim: int) -> Tensor:

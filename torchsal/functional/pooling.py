@@ -41,10 +41,13 @@ def unpool(values: Tensor, labels: Tensor) -> Tensor:
 
 
 def renumber(labels: Tensor) -> tuple[Tensor, int]:
-    """Number each image's regions (B,H,W) in order from 0, without gaps; also give the largest count."""
-    ordered, pixels = labels.flatten(1).sort(-1)
+    """Number each image's regions (B,H,W) from 0, as its rows meet them; also give the largest count."""
+    ordered, pixels = labels.flatten(1).sort(dim=-1, stable=True)
     ranks = torch.nn.functional.pad((ordered[:, 1:] != ordered[:, :-1]).cumsum(-1), [1, 0])
-    return torch.empty_like(ranks).scatter(1, pixels, ranks).view_as(labels), int(ranks[:, -1].max()) + 1
+    count = int(ranks[:, -1].max()) + 1
+    first = ranks.new_full([ranks.size(0), count], ranks.size(1)).scatter_reduce(1, ranks, pixels, "amin")
+    numbers = first.argsort(-1).argsort(-1).gather(1, ranks)
+    return torch.empty_like(ranks).scatter(1, pixels, numbers).view_as(labels), count
 
 
 def check_labels(labels: Tensor, maps: Tensor, name: str) -> Tensor:

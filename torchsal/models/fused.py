@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample, softplus
 
 from torchsal.functional.colour import opponent_colours
-from torchsal.functional.maps import enlarge, resize
+from torchsal.functional.maps import contrast_gate, enlarge, resize
 from torchsal.functional.pooling import unpool
 from torchsal.models.context import ContextNetwork
 from torchsal.models.cues import CUES, WIDTH, Evidence
@@ -80,7 +80,7 @@ class Fused(RegionDetector):
     def __init__(
         self,
         size: int = 112,
-        views: Sequence[Sequence[int]] = ((14, 64), (11, 80), (16, 72)),
+        views: Sequence[Sequence[int]] = ((14, 64), (11, 80)),
         layers: Sequence[str] = tuple(CUES),
         hard: bool = False,
     ) -> None:
@@ -93,14 +93,16 @@ class Fused(RegionDetector):
         self.decide = Decide(layers, hard) if layers else None
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
+        """The map is averaged over the caller's ``segments``; the views keep their own superpixels."""
         return self.explain(images, segments)["map"]
 
     @torch.jit.export
     def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
         working = self.working_copy(images)
-        views = [self._view(working, images, segments, index) for index in range(len(self.views))]
+        views = [self._view(working, index) for index in range(len(self.views))]
         coarse, score = torch.stack([view[0] for view in views]), torch.stack([view[1] for view in views])
-        saliency = score.sigmoid().mean(0)
+        # The encoder normalises its features, so it would find an object in a blank wall's grain.
+        saliency = score.sigmoid().mean(0) * contrast_gate(resize(working, 28, 28), 4.0, 16.0)
         if segments is None:
             maps = self.finish(saliency, working, images)
         else:
@@ -110,12 +112,10 @@ class Fused(RegionDetector):
 
     def training_maps(self, images: Tensor) -> Tensor:
         """The first view's map, then its encoder's own, so that the encoder's belief stays a belief."""
-        coarse, score = self._view(self.working_copy(images), images, None, 0)
+        coarse, score = self._view(self.working_copy(images), 0)
         return (score if self.decide is None else torch.cat([score, coarse], 1)).sigmoid()
 
-    def _view(
-        self, working: Tensor, images: Tensor, segments: Tensor | None, index: int
-    ) -> tuple[Tensor, Tensor]:
+    def _view(self, working: Tensor, index: int) -> tuple[Tensor, Tensor]:
         """The logits (B,1,size,size) of the encoder, and of the layers on top of it."""
         grid, encoder_size = self.views[index]
         mirror = index % 2 == 1
@@ -125,7 +125,7 @@ class Fused(RegionDetector):
         score = coarse
         if self.describe is not None and self.decide is not None:
             colours = opponent_colours(working)
-            regions = self.regions(colours, images, segments, grid, mirror)
+            regions = self.regions(colours, working, None, grid)
             evidence = self.describe(texture, features, logits, colours, regions)
             score = unpool(self.decide(evidence).unsqueeze(-1), regions.labels)
         return (coarse.flip(-1), score.flip(-1)) if mirror else (coarse, score)

@@ -15,7 +15,7 @@ class LearnedGraph(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.embed = Dense(width, 5)
+        self.embed = Dense(width, 5, bias=False)  # a bias would cancel in every distance
         self.colour_scales = Positive([15.0, 25.0, 25.0])
         self.link_weights = Positive([1.0, 0.02, 0.005])  # of touching and alike, of alike, and of touching
 

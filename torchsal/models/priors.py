@@ -6,8 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_maps
-from torchsal.functional.maps import resize, stretch
+from torchsal.functional.maps import shrink, stretch
 from torchsal.functional.priors import centre_prior, colour_prior
 from torchsal.nn import Positive
 
@@ -36,17 +35,10 @@ class HighLevelPrior(nn.Module):
             maps.append(colour_prior(working, self.histograms, self.colour_sigma()))
         if self.face:
             maps.append(
-                torch.zeros_like(working[:, :1]) if faces is None else shrink(faces, "faces", working)
+                torch.zeros_like(working[:, :1])
+                if faces is None
+                else shrink(faces, "faces", working, working.size(-1))
             )
         stretched = stretch(torch.cat(maps, 1).flatten(2))
         shares = (self.weights() / self.weights().sum()).unsqueeze(-1)
         return (stretched * shares).sum(1).view_as(working[:, :1])
-
-
-def shrink(maps: Tensor, name: str, working: Tensor) -> Tensor:
-    """Bring a caller's (B,1,H,W) map, boolean or floating-point and of any size, to the working size."""
-    values = maps.to(working.dtype) if maps.dtype == torch.bool else maps
-    check_maps(values, name, 1)
-    if values.size(0) != working.size(0):
-        raise ValueError(f"expected {name} for {working.size(0)} images, got shape {list(maps.shape)}")
-    return resize(values.to(working.dtype), working.size(-2), working.size(-1))

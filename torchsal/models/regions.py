@@ -32,23 +32,20 @@ class RegionDetector(Detector):
         self.compactness = float(compactness)
         self.steps = steps
 
-    def regions(
-        self, colours: Tensor, images: Tensor, segments: Tensor | None, grid: int = 0, mirror: bool = False
-    ) -> Regions:
+    def regions(self, colours: Tensor, images: Tensor, segments: Tensor | None, grid: int = 0) -> Regions:
         """Segment the working ``colours``, or shrink the caller's ``segments`` of ``images`` to their size.
 
-        ``grid`` replaces the model's own; ``mirror`` says that ``colours`` is the mirror image of ``images``.
+        ``grid`` replaces the model's own.
         """
         if segments is None:
             side = grid if grid > 0 else self.grid
             labels, count = slic_labels(colours, (side, side), self.compactness, self.steps), side * side
         else:
             labels, count = renumber(check_labels(segments, images, "segments"))
-            check_dense(colours.new_empty(colours.size(0), count, 1), count)
             centres = 2 * torch.arange(self.size, device=labels.device) + 1
             labels = labels.index_select(1, centres * labels.size(1) // (2 * self.size))
             labels = labels.index_select(2, centres * labels.size(2) // (2 * self.size))
-            labels = labels.flip(-1) if mirror else labels
+        check_dense(colours.new_empty(colours.size(0), count, 1), count)
         means, areas = pool(torch.cat([colours, pixel_positions(colours)], 1), labels, count)
         sides = border_lengths(labels, count).to(colours.dtype)
         return Regions(labels, means[..., :-2], means[..., -2:], areas > 0, sides)

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from torchsal.models.chm import CHM
 from torchsal.models.deep import Deep, DeepFast
@@ -14,9 +14,11 @@ from torchsal.models.fused import Fused
 from torchsal.models.fused_fast import FusedFast
 from torchsal.models.hypergraph import Hypergraph
 from torchsal.models.labelfree import DeepLabelFree
+from torchsal.models.settings import check_option
 from torchsal.models.submodular import Submodular
 from torchsal.models.svm import GlobalSVM, LocalSVM
 from torchsal.models.weights import read_weights
+from torchsal.nn import paper_parameters
 
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -59,8 +61,11 @@ def create_model(name: str, *, weights: str | PathLike[str] | None = None, **opt
     if stored["model"] != name:
         raise ValueError(f"expected weights for {name!r}, but {path} holds weights for {stored['model']!r}")
     model = _build(name, stored["options"] | options)
+    state = stored["state_dict"]
+    if options and name not in TRAINED:  # a constant that the caller sets wins over its stored value
+        state = state | _changed_constants(_build(name, stored["options"]), model)
     try:
-        model.load_state_dict(stored["state_dict"])
+        model.load_state_dict(state)
     except RuntimeError as error:
         reason = " ".join(str(error).split())
         raise ValueError(f"the weights in {path} do not fit {name!r} with these options: {reason}") from None
@@ -84,7 +89,16 @@ def _weights_path(name: str, weights: str | PathLike[str] | None) -> Path | None
     return Path(weights)
 
 
+def _changed_constants(before: nn.Module, after: nn.Module) -> dict[str, Tensor]:
+    old, state = paper_parameters(before), after.state_dict()
+    changed = [
+        name for name, value in paper_parameters(after).items() if not value.equal(old.get(name, -value))
+    ]
+    return {f"{name}.raw": state[f"{name}.raw"] for name in changed}
+
+
 def _build(name: str, options: dict[str, Any]) -> nn.Module:
+    check_option("hard", options.get("hard", False), False)
     accepted = signature(MODELS[name])
     try:
         accepted.bind(**options)

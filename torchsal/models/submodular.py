@@ -11,10 +11,10 @@ from torchsal.functional.colour import lab
 from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.functional.graphs import cluster_representatives, gaussian_smooth, knn_affinity
 from torchsal.functional.linalg import squared_distances
-from torchsal.functional.maps import stretch
+from torchsal.functional.maps import shrink, stretch
 from torchsal.functional.pooling import pool, unpool
 from torchsal.models.context import ContextNetwork
-from torchsal.models.priors import HighLevelPrior, shrink
+from torchsal.models.priors import HighLevelPrior
 from torchsal.models.regions import RegionDetector, Regions
 from torchsal.models.settings import choose_settings
 from torchsal.models.tone import ToneCurve
@@ -94,7 +94,7 @@ class Submodular(RegionDetector):
         prior: Tensor | None = None,
         faces: Tensor | None = None,
     ) -> Tensor:
-        """``prior`` (B,1,H,W) in [0,1] replaces the three priors; ``faces`` (B,1,H,W) marks faces."""
+        """``prior``, stretched to [0,1], replaces the three priors; ``faces`` marks faces."""
         return self.explain(images, segments, prior, faces)["map"]
 
     @torch.jit.export
@@ -147,7 +147,7 @@ class Submodular(RegionDetector):
         if prior is not None:
             if faces is not None:
                 raise ValueError("expected prior or faces, got both; a prior replaces the face prior too")
-            maps = stretch(shrink(prior, "prior", working).flatten(1)).view_as(working[:, :1])
+            maps = stretch(shrink(prior, "prior", working, self.size).flatten(1)).view_as(working[:, :1])
         elif self.priors is not None:
             maps = self.priors(working, faces)
         else:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_maps, check_size
+from torchsal.functional.checks import check_maps
 from torchsal.functional.contrast import colour_contrast, region_means
 from torchsal.functional.linalg import at_least_float32, decay, distances, squared_distances
-from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.functional.maps import enlarge, pixel_positions, resize, shrink
 from torchsal.nn.constrained import Positive
 from torchsal.nn.facility import FacilityLocation
 from torchsal.nn.harmonic import HarmonicProfits
@@ -38,9 +38,7 @@ class _OnGrid(nn.Module):
 
     def shares(self, maps: Tensor, name: str, cells: Tensor) -> Tensor:
         """A (B,1,H,W) map of any size, one value a cell (B,N)."""
-        check_maps(maps, name, 1)
-        check_size(maps, name, "(B,1,H,W)", -4, cells.size(0))
-        return resize(maps.to(cells.dtype), self.grid, self.grid).flatten(1)
+        return shrink(maps, name, cells, self.grid).flatten(1)
 
     def positions(self, cells: Tensor) -> Tensor:
         """Each cell's y and x (B,N,2), from -0.5 to 0.5."""
