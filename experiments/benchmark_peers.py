@@ -68,25 +68,30 @@ def harmonic_contests() -> Iterator[Contest]:
 
 
 def facility_contests() -> Iterator[Contest]:
-    profit = functional.harmonic_profits(graph(1)[0], nodes(1)[0, :, 0], 0.05, 3.0)
-    ours = partial(functional.facility_location, profit, 0.0, 16)
-    if sorted(lazy_greedy(profit.numpy(), 0.0, 16)) != ours().nonzero().flatten().tolist():
-        raise AssertionError("lazy evaluation opened other sites")
-    yield (
-        "facility_location",
-        "16 of 196 sites",
-        ours,
-        "the paper's lazy evaluation in NumPy",
-        partial(lazy_greedy, profit.numpy(), 0.0, 16),
-    )
-    if find_spec("submodlib"):
-        from submodlib import FacilityLocationFunction
+    from submodlib import FacilityLocationFunction
 
-        def peer() -> object:
-            objective = FacilityLocationFunction(len(profit), "dense", False, sijs=profit.numpy())
-            return objective.maximize(16, "LazyGreedy", show_progress=False)
+    def in_numpy(profits: np.ndarray) -> list[list[int]]:
+        return [lazy_greedy(profit, 0.0, 16) for profit in profits]
 
-        yield "facility_location", "16 of 196 sites", ours, "submodlib (C++), lazy", peer
+    def in_submodlib(profits: np.ndarray) -> None:
+        for profit in profits:
+            objective = FacilityLocationFunction(len(profit), "dense", False, sijs=profit)
+            objective.maximize(16, "LazyGreedy", show_progress=False)
+
+    peers = {"the paper's lazy evaluation in NumPy": in_numpy, "submodlib (C++), lazy": in_submodlib}
+    for batch in (1, 32):
+        profits = functional.harmonic_profits(graph(batch), nodes(batch)[..., 0], 0.05, 3.0)
+        ours = partial(functional.facility_location, profits, 0.0, 16)
+        if list(map(sorted, in_numpy(profits.numpy()))) != [row.nonzero()[:, 0].tolist() for row in ours()]:
+            raise AssertionError("lazy evaluation opened other sites")
+        for name, peer in peers.items():
+            yield (
+                "facility_location",
+                f"{batch} x 16 of 196 sites",
+                ours,
+                name,
+                partial(peer, profits.numpy()),
+            )
 
 
 def pooling_contests() -> Iterator[Contest]:

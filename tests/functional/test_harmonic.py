@@ -31,6 +31,17 @@ def test_a_long_float32_chain_is_linear():
     assert_close(harmonic_solve(chain, ramp.masked_fill(~ends, torch.nan), ends.flatten()), ramp)
 
 
+@pytest.mark.parametrize("nodes", [30, 100])
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e30])
+def test_labels_hold_whatever_the_scale_of_the_weights(nodes, scale):
+    strength = torch.logspace(0, -6, nodes).double()[torch.randperm(nodes)]
+    weights = graph(nodes) ** 20 * strength.outer(strength)
+    values, fixed = torch.randn(nodes, 1).double(), torch.arange(nodes) < 3
+    laplacian = weights.sum(1).diag() - weights
+    expected = np.linalg.solve(laplacian[~fixed][:, ~fixed], weights[~fixed][:, fixed] @ values[fixed])
+    np.testing.assert_allclose(harmonic_solve(weights * scale, values, fixed)[~fixed], expected, atol=1e-5)
+
+
 def test_one_graph_serves_a_batch_of_values():
     weights, values, labeled = graph(6), torch.randn(4, 6, 2).double(), torch.arange(6) < 2
     assert_close(harmonic_solve(weights, values, labeled)[3], harmonic_solve(weights, values[3], labeled))
@@ -82,6 +93,17 @@ def test_gradcheck():
     assert torch.autograd.gradcheck(harmonic_profits, (weights, confidence, theta, z))
 
 
+def test_a_large_clamped_solve_has_the_gradient_of_equation_2():
+    weights, values = graph(80).requires_grad_(), torch.randn(80, 2).double().requires_grad_()
+    fixed, cotangent = torch.arange(80) < 9, torch.randn(71, 2).double()
+    rows = ((weights + weights.mT) / 2)[~fixed]
+    plain = torch.linalg.solve(rows.sum(1).diag() - rows[:, ~fixed], rows[:, fixed] @ values[fixed])
+    assert_close(
+        torch.autograd.grad(harmonic_solve(weights, values, fixed)[~fixed], [weights, values], cotangent),
+        torch.autograd.grad(plain, [weights, values], cotangent),
+    )
+
+
 def test_a_huge_graph_is_refused_with_the_alternative():
     affinity = torch.zeros(()).expand(20_000, 20_000)
     with pytest.raises(ValueError, match="SparseHarmonicSolve"):
@@ -98,3 +120,6 @@ def test_padding_may_hold_anything():
     padded = torch.nn.functional.pad(weights[:5, :5], [0, 1, 0, 1], value=torch.nan)
     result = harmonic_solve(padded, values, labeled, torch.arange(6) < 5)
     assert_close(result[:5], harmonic_solve(weights[:5, :5], values[:5], labeled[:5]))
+    prior = torch.tensor([0.1, 0.9, 0.5, 0.3, 0.7, torch.nan]).double()
+    profits = harmonic_profits(padded, prior, 0.1, 0.1, torch.arange(6) < 5)
+    assert_close(profits[:5, :5], harmonic_profits(weights[:5, :5], prior[:5], 0.1, 0.1))

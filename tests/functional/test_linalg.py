@@ -11,7 +11,7 @@ from torchsal.functional.linalg import matmul, solve_positive_definite, squared_
 def test_distances_survive_a_far_origin():
     points = torch.rand(2, 20, 3) + 1000
     expected = torch.cdist(points.double(), points.double()).square().float()
-    assert_close(squared_distances(points, points), expected, atol=1e-5, rtol=0)
+    assert_close(squared_distances(points), expected, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("function", [matmul, torch.jit.script(matmul)])

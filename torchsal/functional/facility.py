@@ -8,7 +8,7 @@ from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.checks import check_dense, check_flags, check_float
 from torchsal.functional.linalg import as_tensor, at_least_float32
-from torchsal.functional.modes import without_padding
+from torchsal.functional.padding import without_padding
 from torchsal.functional.relaxation import check_temperature, choose, step
 
 
@@ -120,11 +120,12 @@ def _greedy_steps(
 
 def _search(profit: Tensor, steps: int) -> Tensor:
     """The site of largest marginal gain at each step, (...,K)."""
-    surplus = profit.relu()  # what each site would add for each client; updating it in place spares memory
+    served = profit.relu()  # column j: each client's best profit, were site j opened next
+    shape = served[..., :1].shape
     sites = []
     for _ in range(steps):
-        site = surplus.sum(-2, keepdim=True).argmax(-1, keepdim=True)
-        surplus.sub_(surplus.gather(-1, site.expand_as(surplus[..., :1]))).relu_()
+        site = served.sum(-2, keepdim=True).argmax(-1, keepdim=True)
+        served.clamp_min_(served.gather(-1, site.expand(shape)))
         sites.append(site)
     return torch.cat(sites, -1).squeeze(-2)
 

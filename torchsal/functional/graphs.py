@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from torchsal.functional.harmonic import mask_pairs
 from torchsal.functional.linalg import decay, matmul
+from torchsal.functional.padding import mask_pairs
 
 
 def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float = 1e-3) -> Tensor:

@@ -11,6 +11,7 @@ from torchsal.functional.linalg import (
     matmul,
     solve_positive_definite,
 )
+from torchsal.functional.padding import mask_pairs, without_padding
 
 
 def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
@@ -34,17 +35,10 @@ def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Ten
     """
     _check_graph(affinity, values)
     check_flags(labeled, "labeled", affinity.size(-1))
-    weights = _undirected(affinity.double(), valid)
     fixed = (labeled if valid is None else labeled & valid).unsqueeze(-1)
-    known = torch.where(fixed, values.double(), 0.0)
-    free = (~fixed).double()
-    inner = (weights * free).mul_(free.mT)
-    inner, known = _broadcast_graph(inner, known)
-    degree = weights.sum(-1) * free.squeeze(-1)
-    pull = matmul(weights.expand_as(inner), known) * free
-    return (known + solve_positive_definite(_laplacian(inner, degree.expand_as(known[..., 0])), pull)).to(
-        values.dtype
-    )
+    known = torch.where(fixed, values, 0.0)
+    # So large a confidence clamps a node to within rounding, and spares cutting it out of the matrix.
+    return torch.where(fixed, known, _solve(affinity, known, labeled.double() * 1e100, valid))
 
 
 def soft_harmonic_solve(
@@ -67,13 +61,7 @@ def soft_harmonic_solve(
     _check_graph(affinity, values)
     check_float(confidence, "confidence", "(...,N)", 1)
     check_size(confidence, "confidence", "(...,N)", -1, affinity.size(-1))
-    weights = _undirected(at_least_float32(affinity), valid).double()
-    confidence = confidence.to(weights.dtype)
-    pull = confidence.unsqueeze(-1) * values.to(weights.dtype)
-    if valid is not None:
-        pull = torch.where(valid.unsqueeze(-1), pull, 0.0)
-    system, pull = _broadcast_graph(_laplacian(weights, weights.sum(-1) + confidence), pull)
-    return solve_positive_definite(system, pull).to(values.dtype)
+    return _solve(affinity, values, confidence.double(), valid)
 
 
 def harmonic_profits(
@@ -97,23 +85,16 @@ def harmonic_profits(
     """
     check_float(prior, "prior", "(...,N)", 1)
     _check_graph(affinity, prior.unsqueeze(-1))
-    weights = _undirected(at_least_float32(affinity), valid)
-    to_prior = as_tensor(theta, weights)
-    degree = weights.sum(-1) + as_tensor(z, weights)
+    links = _links(affinity, valid)
+    to_prior = as_tensor(theta, links)
+    degree = as_tensor(z, links) - links.sum(-1)
     # G = S D with S symmetric, and D cancels in G_ij / G_jj.
-    green = invert_positive_definite(_laplacian((1 - to_prior) * weights, degree))
-    green, leak = _broadcast_graph(green, (to_prior * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1))
+    green = invert_positive_definite(_with_diagonal((1 - to_prior) * links, degree))
+    leak = (to_prior * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1)
+    green, leak = _broadcast_graph(green, without_padding(leak, valid))
     base = matmul(green, leak)
     profit = torch.addcmul(base, green, (1 - base.mT) / green.diagonal(0, -2, -1).unsqueeze(-2))
     return mask_pairs(profit, valid).to(affinity.dtype)
-
-
-def mask_pairs(matrix: Tensor, valid: Tensor | None) -> Tensor:
-    """Zero the rows and columns of (...,N,N) whose node is not ``valid`` (...,N)."""
-    if valid is None:
-        return matrix
-    check_flags(valid, "valid", matrix.size(-1))
-    return torch.where(valid.unsqueeze(-1) & valid.unsqueeze(-2), matrix, 0.0)
 
 
 def _check_graph(affinity: Tensor, values: Tensor) -> None:
@@ -122,19 +103,32 @@ def _check_graph(affinity: Tensor, values: Tensor) -> None:
     check_size(values, "values", "(...,N,K)", -2, affinity.size(-1))
 
 
-def _undirected(affinity: Tensor, valid: Tensor | None) -> Tensor:
-    weights = mask_pairs((affinity + affinity.mT).mul_(0.5), valid)
-    weights.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
-    return weights
+def _solve(affinity: Tensor, values: Tensor, confidence: Tensor, valid: Tensor | None) -> Tensor:
+    confidence = without_padding(confidence.unsqueeze(-1), valid)
+    pull = confidence * without_padding(values, valid)
+    links, pull = _broadcast_graph(_links(affinity, valid).double(), pull)
+    system = _with_diagonal(links.contiguous(), confidence.squeeze(-1) - links.sum(-1))
+    return solve_positive_definite(system, pull).to(values.dtype)
 
 
-def _laplacian(weights: Tensor, degree: Tensor) -> Tensor:
-    """``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
+def _links(affinity: Tensor, valid: Tensor | None) -> Tensor:
+    """``-W``, which is the Laplacian off its diagonal."""
+    weights = at_least_float32(affinity)
+    links = mask_pairs((weights + weights.mT).mul_(-0.5), valid)
+    links.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
+    return links
+
+
+def _with_diagonal(links: Tensor, degree: Tensor) -> Tensor:
+    """Turn ``links`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
     leak = 2e-15 if degree.dtype == torch.float64 else 1e-6
-    return torch.diag_embed(torch.where(degree > 1e-30, degree * (1 + leak), 1.0)).sub_(weights)
+    links.diagonal(0, -2, -1).copy_(torch.where(degree > 1e-30, degree * (1 + leak), 1.0))
+    return links
 
 
 def _broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     """Give (...,N,N) and (...,N,K) the same leading dimensions."""
+    if matrix.shape[:-1] == values.shape[:-1]:
+        return matrix, values
     column = torch.broadcast_tensors(matrix[..., :1], values[..., :1])[0]
     return torch.broadcast_tensors(matrix, column)[0], torch.broadcast_tensors(values, column)[0]

@@ -45,7 +45,7 @@ def hypergraph_incidence(
     modes = mean_shift(data, per_query, steps, valid, torch.cat([starts for _ in range(scales)], -2))
     modes = modes.unflatten(-2, [scales, count]) / gamma
     repeats = (distance_to_earlier(modes) < 0.25).unsqueeze(-2)
-    merged = choose(-squared_distances(modes, modes) - repeats * 1e9, temperature)
+    merged = choose(-squared_distances(modes) - repeats * 1e9, temperature)
     incidence = matmul(shares, merged.transpose(-3, -2).flatten(-2))
     return (incidence if valid is None else incidence * valid.unsqueeze(-1)).to(points.dtype)
 
@@ -101,7 +101,7 @@ def pairwise_saliency(features: Tensor, adjacency: Tensor) -> Tensor:
     check_float(features, "features", "(...,N,D)", 2)
     check_size(adjacency, "adjacency", "(...,N,N)", -1, features.size(-2))
     points = at_least_float32(features)
-    return (distances(points, points) * adjacency).sum(-1).to(features.dtype)
+    return (distances(points) * adjacency).sum(-1).to(features.dtype)
 
 
 def _cut(members: Tensor, weights: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Linear algebra that keeps its precision under autocast, in eager and scripted code alike."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -18,31 +20,31 @@ def as_tensor(value: float | Tensor, like: Tensor) -> Tensor:
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
     """``left @ right`` for (...,N,K) and (...,K,M) with equal leading dimensions, untouched by autocast."""
+    if left.dim() == 3:
+        return _multiply(left, right)
     rows, inner, columns = left.size(-2), left.size(-1), right.size(-1)
-    stacked = left.reshape(-1, rows, inner)
-    # Autocast skips in-place operations, whereas turning it off does not survive scripting.
-    product = stacked.new_empty(stacked.size(0), rows, columns)
-    product = product.baddbmm_(stacked, right.to(left.dtype).reshape(-1, inner, columns), beta=0)
-    return product.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
+    stacked = _multiply(left.reshape(-1, rows, inner), right.reshape(-1, inner, columns))
+    return stacked.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
 
 
-def squared_distances(points: Tensor, others: Tensor) -> Tensor:
-    """Squared Euclidean distances (...,N,M) between ``points`` (...,N,D) and ``others`` (...,M,D)."""
-    origin = others.detach().mean(-2, keepdim=True)  # a near origin keeps the cancellation small
-    points, others = points - origin, others - origin
-    left = [points, points.square().sum(-1, keepdim=True), torch.ones_like(points[..., :1])]
-    right = [-2 * others, torch.ones_like(others[..., :1]), others.square().sum(-1, keepdim=True)]
-    return matmul(torch.cat(left, -1), torch.cat(right, -1).mT).clamp(min=0)
+def squared_distances(points: Tensor, others: Tensor | None = None) -> Tensor:
+    """Squared Euclidean distances (...,N,M) from ``points`` (...,N,D) to ``others``, or to each other."""
+    origin = (points if others is None else others).detach().mean(-2, keepdim=True)
+    near = points - origin  # a near origin keeps the cancellation small
+    far = near if others is None else others - origin
+    near_norms = (near * near).sum(-1, keepdim=True)
+    far_norms = near_norms if others is None else (far * far).sum(-1, keepdim=True)
+    return matmul(near, -2 * far.mT).add_(near_norms).add_(far_norms.mT).relu_()
 
 
-def distances(points: Tensor, others: Tensor) -> Tensor:
+def distances(points: Tensor, others: Tensor | None = None) -> Tensor:
     """Euclidean distances (...,N,M), with a finite gradient where two points coincide."""
-    return squared_distances(points, others).clamp(min=1e-12).sqrt()
+    return squared_distances(points, others).clamp(min=1e-12).sqrt_()
 
 
-def decay(cost: Tensor) -> Tensor:
-    """``exp(-cost)``, floored at e^-40: underflow makes both exp and later products many times slower."""
-    return (-cost).clamp(min=-40.0).exp()
+def decay(cost: Tensor, most: float = 40.0) -> Tensor:
+    """``exp(-cost)`` for a cost capped at ``most``: underflow makes later products many times slower."""
+    return cost.clamp(max=most).mul_(-1 / math.log(2)).exp2_()  # on AMD, a third of the time of MKL's exp
 
 
 def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
@@ -63,6 +65,12 @@ def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
 def invert_positive_definite(matrix: Tensor) -> Tensor:
     """The inverse of symmetric positive definite (...,N,N)."""
     return torch.cholesky_inverse(torch.linalg.cholesky_ex(matrix)[0])
+
+
+def _multiply(left: Tensor, right: Tensor) -> Tensor:
+    # Autocast skips in-place operations, whereas turning it off does not survive scripting.
+    product = left.new_empty(left.size(0), left.size(1), right.size(2))
+    return product.baddbmm_(left, right.to(left.dtype), beta=0)
 
 
 def _substitute(factor: Tensor, targets: Tensor) -> Tensor:

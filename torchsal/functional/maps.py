@@ -45,7 +45,7 @@ def contrast_gate(images: Tensor, closed: float = 1.01, opened: float = 3.0) -> 
 def pixel_centres(maps: Tensor, dim: int) -> Tensor:
     """The place of each pixel's centre along one side, from -0.5 to 0.5."""
     side = maps.size(dim)
-    return (torch.arange(side, dtype=maps.dtype, device=maps.device) + 0.5) / side - 0.5
+    return torch.arange(1 - side, side, 2, dtype=maps.dtype, device=maps.device) / (2 * side)
 
 
 def pixel_positions(maps: Tensor) -> Tensor:

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from torchsal.functional.checks import check_dense, check_flags, check_float, check_positive
+from torchsal.functional.checks import check_dense, check_float, check_positive
 from torchsal.functional.linalg import as_tensor, at_least_float32, matmul, squared_distances
+from torchsal.functional.padding import without_padding
 from torchsal.functional.relaxation import choose
 
 
@@ -81,15 +82,7 @@ def distance_to_earlier(points: Tensor, valid: Tensor | None = None) -> Tensor:
     """Each point's squared distance (...,N) to the nearest earlier one; huge for the first, -1 if invalid."""
     points = points.detach()
     count = points.size(-2)
-    gaps = squared_distances(points, points) + points.new_full([count, count], 1e30).triu()
+    gaps = squared_distances(points) + points.new_full([count, count], 1e30).triu()
     if valid is None:
         return gaps.amin(-1)
     return (gaps + (~valid).unsqueeze(-2) * 1e30).amin(-1).masked_fill(~valid, -1.0)
-
-
-def without_padding(points: Tensor, valid: Tensor | None) -> Tensor:
-    """Zero the points (...,N,D) that are not ``valid``, so that what padding holds has no effect."""
-    if valid is None:
-        return points
-    check_flags(valid, "valid", points.size(-2))
-    return torch.where(valid.unsqueeze(-1), points, 0.0)

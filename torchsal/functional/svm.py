@@ -58,7 +58,7 @@ def linear_kernel(features: Tensor) -> Tensor:
 def rbf_kernel(features: Tensor, bandwidth: Tensor) -> Tensor:
     """``exp(-|x_i - x_j|^2 / (2 bandwidth^2))`` (...,N,N) for features (...,N,D)."""
     scaled = features / (bandwidth.to(features.dtype) * 2**0.5)
-    return decay(squared_distances(scaled, scaled))
+    return decay(squared_distances(scaled))
 
 
 def check_samples(features: Tensor, labels: Tensor, weights: Tensor) -> None:

@@ -74,7 +74,7 @@ class Propagation(nn.Module):
         on_border = on_side.amax(1, keepdim=True)
         links = torch.maximum(contacts.clamp(max=1), self.border_links * on_border * on_border.mT)
         colour = regions.colour / self.sigma()
-        affinity = links * (decay(distances(colour, colour)) + self.link_floor())
+        affinity = links * (decay(distances(colour)) + self.link_floor())
         fidelity = self.fidelity() * trust.clamp(-8.0, 8.0).exp()
         confidence = fidelity
         if self.border_seeds is not None:  # a second opinion, that the border is 0

@@ -26,7 +26,7 @@ class ContextNetwork(nn.Module):
         """``colours`` is the working image in Lab or a like space, and ``cues`` is (B,N,cues)."""
         kept = regions.valid.to(colours.dtype).unsqueeze(-1)
         scaled = regions.colour * self.likeness()
-        alike = decay(squared_distances(scaled, scaled)) * kept.mT
+        alike = decay(squared_distances(scaled)) * kept.mT
         mass = alike.sum(-1, keepdim=True) + 1e-3
         share = kept / kept.sum(1, keepdim=True)
 

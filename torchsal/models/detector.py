@@ -26,4 +26,4 @@ class Detector(nn.Module):
     def finish(self, maps: Tensor, working: Tensor, images: Tensor) -> Tensor:
         """Bring (B,1,h,w) maps to the size and dtype of ``images``. A flat image gets zeros."""
         maps = enlarge(maps * contrast_gate(working), images.size(-2), images.size(-1))
-        return maps.clamp(0, 1).to(images.dtype)
+        return maps.clamp_(0, 1).to(images.dtype)

@@ -22,10 +22,10 @@ class LearnedGraph(nn.Module):
     def forward(self, regions: Regions, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The embedding (B,N,8); then its distances, the affinities and the contacts, each (B,N,N)."""
         embedding = torch.cat([regions.colour * self.colour_scales(), self.embed(hidden)], -1)
-        distance = distances(embedding, embedding)
+        distance = distances(embedding)
         pixels = torch.full_like(regions.labels, 0.5, dtype=hidden.dtype).unsqueeze(1)
         contacts = boundary_sums(pixels, regions.labels, hidden.size(1)).squeeze(1) / superpixel_side(regions)
-        likeness = decay(distance.clamp(max=20.0))  # its square must not underflow either
+        likeness = decay(distance, 20.0)  # its square must not underflow either
         both, alike, touching = self.link_weights().unbind()
         affinity = torch.addcmul(
             alike * likeness * likeness, contacts.clamp(max=0.5), 2 * both * likeness + 2 * touching

@@ -110,8 +110,8 @@ class Submodular(RegionDetector):
         nodes = self.regions(colours, images, segments)
         valid = nodes.valid
         colour = nodes.colour * self.colour_scales()
-        colour_gaps = squared_distances(colour, colour)
-        space_gaps = squared_distances(nodes.position, nodes.position)
+        colour_gaps = squared_distances(colour)
+        space_gaps = squared_distances(nodes.position)
 
         node_prior = self._node_prior(working, colours, nodes, space_gaps, prior, faces)
         affinity = knn_affinity(colour_gaps, self._nearby(space_gaps, valid), self.neighbours)

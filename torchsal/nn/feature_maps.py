@@ -124,8 +124,8 @@ class HypergraphSaliency2d(_OnGrid):
     def forward(self, features: Tensor) -> Tensor:
         cells = self.cells(features)
         positions, border = self.positions(cells) * self.grid, self.border(cells)
-        contacts = ((squared_distances(positions, positions) - 1).abs() < 0.5).to(cells.dtype)
-        scores = self.saliency(self.incidence(cells), distances(cells, cells) * contacts, border, contacts)
+        contacts = ((squared_distances(positions) - 1).abs() < 0.5).to(cells.dtype)
+        scores = self.saliency(self.incidence(cells), distances(cells) * contacts, border, contacts)
         return self.paint(scores, cells, features)
 
 
@@ -162,8 +162,8 @@ class FacilityLocation2d(_OnGrid):
         """``prior`` (B,1,H,W) in [0,1] is a first guess at the saliency; by default the image's centre."""
         cells = self.cells(features)
         guess = self.centre(cells) if prior is None else self.shares(prior, "prior", cells)
-        positions, gaps = self.positions(cells) * self.grid, distances(cells, cells)
-        affinity = decay((gaps / self.bandwidth()).square()) * (squared_distances(positions, positions) < 6)
+        positions, gaps = self.positions(cells) * self.grid, distances(cells)
+        affinity = decay((gaps / self.bandwidth()).square()) * (squared_distances(positions) < 6)
         regions = self.facilities(self.profits(affinity, guess)).regions
         saliency = colour_contrast(regions, gaps) * region_means(regions, guess)
         return self.paint((regions * saliency.unsqueeze(1)).sum(-1), cells, features)

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torchsal.functional.checks import check_dense, check_float
 from torchsal.functional.hypergraph import hyperedge_saliency, hypergraph_incidence, vertex_saliency
 from torchsal.functional.linalg import at_least_float32, matmul
-from torchsal.functional.modes import compress_queries, mean_shift, without_padding
+from torchsal.functional.modes import compress_queries, mean_shift
+from torchsal.functional.padding import without_padding
 from torchsal.nn.constrained import Positive
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from torchsal.functional.cells import paint_shares, pool_shares
 from torchsal.functional.checks import check_images, check_maps, check_size
 from torchsal.functional.harmonic import soft_harmonic_solve
-from torchsal.functional.linalg import at_least_float32, squared_distances
+from torchsal.functional.linalg import at_least_float32, decay, squared_distances
 from torchsal.functional.maps import enlarge, pixel_positions, resize
-from torchsal.functional.superpixels import soft_pool, soft_unpool
+from torchsal.functional.superpixels import slic_cells
 from torchsal.nn.constrained import Fraction, Positive
-from torchsal.nn.superpixels import SLIC
 
 
 class HarmonicRefiner(nn.Module):
@@ -54,7 +54,8 @@ class HarmonicRefiner(nn.Module):
             raise ValueError(f"expected a grid from 1 to the size, {size}, got {grid}")
         self.mean, self.std = [float(value) for value in mean], [float(value) for value in std]
         self.size = size
-        self.superpixels = SLIC(grid=(grid, grid), compactness=1.0, steps=2, temperature=0.3, hard=hard)
+        self.grid = (grid, grid)
+        self.temperature = 0.0 if hard else 0.3
         self.pixel_scales = Positive((8.0, 16.0, 16.0, 1.5))  # of brightness, two colour axes and belief
         self.node_scales = Positive((10.0, 28.0, 24.0, 3.0))
         self.reach = Positive(3.0)  # in superpixels
@@ -71,20 +72,21 @@ class HarmonicRefiner(nn.Module):
         coarse = resize(given, self.size, self.size)
         looks = torch.cat([colours.to(coarse.dtype), coarse.sigmoid()], 1)
 
-        superpixels = self.superpixels(
-            looks * _per_channel(self.pixel_scales(), looks.size(1)).view(-1, 1, 1)
-        )
-        nodes, values = soft_pool(looks, superpixels), soft_pool(coarse, superpixels)
+        scaled = looks * _per_channel(self.pixel_scales(), looks.size(1)).view(-1, 1, 1)
+        shares, _, centres = slic_cells(scaled, self.grid, 1.0, 2, self.temperature)
+        means = pool_shares([looks, coarse], shares, self.grid)
+        nodes, values = means[..., : looks.size(1)], means[..., looks.size(1) :]
         belief = nodes[..., 3:]
         confidence = self.confidence() * (-self.doubt() * 4 * (belief * (1 - belief)).amax(-1)).exp()
-        solved = soft_harmonic_solve(self._affinity(nodes, superpixels.centres), values, confidence)
+        solved = soft_harmonic_solve(self._affinity(nodes, centres), values, confidence)
 
         # Added as a change, so that logits finer than the working size keep their detail.
-        change = (soft_unpool(solved, superpixels) - coarse) * self.strength()
+        change = (paint_shares(solved, shares, self.grid, self.size, self.size) - coarse) * self.strength()
         height, width = images.size(-2), images.size(-1)
-        return ((enlarge(given, height, width) + enlarge(change, height, width)) * self.gain()).to(
-            logits.dtype
+        refined = enlarge(given * self.gain(), height, width).add_(
+            enlarge(change * self.gain(), height, width)
         )
+        return refined.to(logits.dtype)
 
     def _colours(self, images: Tensor) -> Tensor:
         """Brightness and two opponent axes. They cost a fraction of Lab, and their gradient is bounded."""
@@ -98,8 +100,7 @@ class HarmonicRefiner(nn.Module):
     def _affinity(self, nodes: Tensor, grid: Tensor) -> Tensor:
         places = pixel_positions(grid).flatten(2).mT * (grid.size(-1) / self.reach())
         points = torch.cat([nodes * _per_channel(self.node_scales(), nodes.size(-1)), places], -1)
-        # Any lower, and products in the factorisation underflow, which is slow.
-        return (-squared_distances(points, points)).clamp(min=-16.0).exp()
+        return decay(squared_distances(points), 16.0)  # the factorisation multiplies many of them
 
 
 def _per_channel(scales: Tensor, channels: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from torchsal.functional.modes import without_padding
+from torchsal.functional.padding import without_padding
 from torchsal.functional.svm import check_samples, linear_kernel, ls_svm_decisions, rbf_kernel
 from torchsal.nn.constrained import Positive
 
