@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from unittest import mock
 
 import pytest
 import torch
@@ -276,6 +277,24 @@ def test_any_size_comes_back(case, size):
     found = model.explain(images)
     assert found["map"].shape == (1, 1, *size) and 0 <= found["map"].min() <= found["map"].max() <= 1
     assert found["score"].isfinite().all()
+
+
+@over(MODELS | {"unrefined": on_tiny_backbone("deep", "test_vit", stages=[0], depth=1, refine=False)})
+@torch.no_grad()
+def test_a_long_batch_or_one_of_many_sizes_gives_the_maps_of_single_images(case, photos):
+    model, images = case.build(), [photos[0], photos[1, :, :50].mT, photos[2, :, ::9, ::7]]
+    singly = [model(image[None])[0] for image in images]
+    assert_alike(tuple(model.maps_of(images)), tuple(singly))
+    assert_alike(model(photos[[1, 2, 1, 2, 0]])[4], singly[0])
+
+
+@over(CASES)
+def test_nothing_is_made_on_the_cpu_or_read_back_but_checked_values(case, photos):
+    """Tensors on the meta device hold no values and mix with no others, so they stand in for a GPU."""
+    module, inputs = case.build().to("meta"), [part.to("meta") for part in case.inputs(photos[:2])]
+    with mock.patch("torch.compiler.is_compiling", return_value=True):  # which skips the checks of values
+        output = floats(module(inputs[0].requires_grad_(), *inputs[1:]))
+    assert torch.autograd.grad(sum(part.sum() for part in output), inputs[0])[0].is_meta
 
 
 @over(MODELS)

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from skimage import data
 from torch import nn
 
+import torchsal
 from torchsal.apps import batch, process_files
 
 
@@ -43,6 +45,19 @@ def test_photos_are_worked_on_side_by_side_and_each_gets_its_own_map(photos, tmp
         np.testing.assert_array_equal(
             Image.open(tmp_path / "out" / f"{index}.png"), np.full((10, 10 + index), index)
         )
+
+
+def test_photos_of_any_size_share_a_batch_and_get_the_map_they_would_alone(tmp_path):
+    for index, photo in enumerate([data.chelsea(), data.coffee()[:200, ::3], data.astronaut()[::9, ::9]] * 2):
+        Image.fromarray(photo[index:]).save(tmp_path / f"{index}.bmp")
+    (tmp_path / "1.bmp").write_bytes((tmp_path / "1.bmp").read_bytes()[:500])
+    model, sizes = torchsal.create_model("fused"), []
+    model.register_forward_hook(lambda module, inputs, maps: sizes.append(len(maps)))
+    outcomes = process_files(model, tmp_path, tmp_path / "out")
+    assert sorted(sizes) == [2, 3] and [job.source.stem for job in outcomes if outcomes[job]] == ["1"]
+    for stem in "02345":
+        alone = model(torchsal.read_image(tmp_path / f"{stem}.bmp")[None])[0]
+        assert (torchsal.read_map(tmp_path / "out" / f"{stem}.png") - alone).abs().max() < 1 / 255
 
 
 def test_large_photos_take_turns(photos, tmp_path, monkeypatch):

@@ -64,6 +64,14 @@ def test_results_inside_the_input_folder_are_not_photos_on_a_second_run():
     make("in/a.jpg")
     write_image(torch.zeros(1, 2, 2), "in/maps/a.png")
     assert targets(["in"], "in/maps") == ["in/maps/a.png"]
+    assert targets(["in"], "in/cut") == ["in/cut/a.png"]
+    write_image(torch.zeros(1, 2, 2), "in/a.png")
+    assert targets(["in"], "in") == ["in/a.png"]
+
+
+def test_a_folder_of_results_can_be_the_photos():
+    write_image(torch.zeros(3, 2, 2), "crops/a.png")
+    assert targets(["crops"], "crops/maps") == ["crops/maps/a.png"]
 
 
 @pytest.mark.parametrize(

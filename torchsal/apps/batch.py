@@ -1,7 +1,10 @@
 """Running a detector over photo files."""
 
+import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,8 +17,10 @@ from torchsal.apps.planning import Job, plan_jobs
 from torchsal.apps.segmentation import adaptive_mask, overlay
 from torchsal.data.decoding import count_pixels
 from torchsal.data.images import read_image, write_image
+from torchsal.models.detector import Detector
 
 Render = Callable[[Tensor, Tensor], Tensor]  # a photo (3,H,W) and its map (1,H,W) -> a picture to write
+Outcomes = dict[Job, str | None]
 
 RENDERERS: dict[str, Render] = {
     "map": lambda image, saliency: saliency,
@@ -23,6 +28,8 @@ RENDERERS: dict[str, Render] = {
     "overlay": overlay,
 }
 PIXELS_IN_FLIGHT = 40_000_000  # photos are worked on side by side only while together they are this small
+BATCH_PHOTOS = 8
+BATCH_PIXELS = 5_000_000
 
 
 def process_files(
@@ -34,7 +41,7 @@ def process_files(
     overwrite: bool = False,
     spare: Iterable[Path] = (),
     progress: bool = True,
-) -> dict[Job, str | None]:
+) -> Outcomes:
     """Write the saliency map, or whatever ``renderers`` make, of each photo among some files and folders.
 
     ``plan_jobs`` names the outputs, and takes ``overwrite`` and ``spare``. A photo that fails does not stop
@@ -47,63 +54,98 @@ def process_files(
         inputs = [inputs]
     renderers = renderers or {"map": RENDERERS["map"]}
     jobs = plan_jobs(inputs, out, list(renderers), overwrite, spare)
-    outcomes: dict[Job, str | None] = dict.fromkeys(jobs)
+    outcomes: Outcomes = dict.fromkeys(jobs)
     threads = torch.get_num_threads()
     workers = max(1, min(threads, len(jobs)))
+    # The detectors spend much of their time in Python, which threads cannot share out but a batch can.
+    most = min(BATCH_PHOTOS, math.ceil(len(jobs) / workers)) if isinstance(model, Detector) else 1
+    # CUDA's solvers fail if two threads are the first to call them.
+    turn = threading.Lock() if any(weight.is_cuda for weight in model.parameters()) else nullcontext()
+    work = partial(_process, partial(_detect, model, turn), list(renderers.values()))
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
     try:
-        finished = _run_within_memory(
-            pool, partial(_process, model, list(renderers.values())), jobs, 2 * workers
-        )
-        for job, failure in tqdm(finished, total=len(jobs), unit="photo", disable=not progress):
-            outcomes[job] = failure
+        finished = _run_within_memory(pool, work, _batches(jobs, most), 2 * workers)
+        outcomes.update(tqdm(finished, total=len(jobs), unit="photo", disable=not progress))
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
     return outcomes
 
 
-def _run_within_memory(
-    pool: ThreadPoolExecutor, work: Callable[[Job], str | None], jobs: list[Job], ahead: int
-) -> Iterator[tuple[Job, str | None]]:
-    running: dict[Future[str | None], tuple[Job, int]] = {}
-
-    def collect() -> Iterator[tuple[Job, str | None]]:
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            yield running.pop(future)[0], future.result()
-
+def _batches(jobs: list[Job], most: int) -> Iterator[tuple[list[Job], int]]:
+    """The jobs in batches, each with its count of pixels."""
+    batch: list[Job] = []
+    total = 0
     for job in jobs:
         try:
             pixels = count_pixels(job.source)
-        except (ValueError, OSError) as error:
-            yield job, _describe(job, error)
-            continue
-        while running and (
-            len(running) >= ahead or pixels + sum(size for _, size in running.values()) > PIXELS_IN_FLIGHT
-        ):
+        except (ValueError, OSError):  # reading it fails again, and is reported then
+            pixels = 0
+        if batch and (len(batch) == most or total + pixels > BATCH_PIXELS):
+            yield batch, total
+            batch, total = [], 0
+        batch.append(job)
+        total += pixels
+    yield batch, total
+
+
+def _run_within_memory(
+    pool: ThreadPoolExecutor,
+    work: Callable[[list[Job]], Outcomes],
+    batches: Iterable[tuple[list[Job], int]],
+    ahead: int,
+) -> Iterator[tuple[Job, str | None]]:
+    running: dict[Future[Outcomes], int] = {}
+
+    def collect() -> Iterator[tuple[Job, str | None]]:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            del running[future]
+            yield from future.result().items()
+
+    for batch, pixels in batches:
+        while running and (len(running) >= ahead or pixels + sum(running.values()) > PIXELS_IN_FLIGHT):
             yield from collect()
-        running[pool.submit(work, job)] = job, pixels
+        running[pool.submit(work, batch)] = pixels
     while running:
         yield from collect()
 
 
 @torch.inference_mode()
-def _process(model: nn.Module, renderers: Sequence[Render], job: Job) -> str | None:
+def _process(
+    detect: Callable[[list[Tensor]], list[Tensor]], renderers: Sequence[Render], jobs: list[Job]
+) -> Outcomes:
+    outcomes: Outcomes = dict.fromkeys(jobs)
+    photos, maps = {}, {}
+    for job in jobs:
+        with _noting_failure(outcomes, [job]):
+            photos[job] = read_image(job.source)
+    if photos:
+        with _noting_failure(outcomes, photos):
+            maps = dict(zip(photos, detect(list(photos.values())), strict=True))
+    for job in list(maps):
+        with _noting_failure(outcomes, [job]):
+            pictures = [render(photos[job], maps[job]) for render in renderers]
+            del photos[job], maps[job]  # before encoding needs memory of its own
+            for picture, target in zip(pictures, job.targets, strict=True):
+                write_image(picture, target)
+    return outcomes
+
+
+def _detect(model: nn.Module, turn: AbstractContextManager[object], photos: list[Tensor]) -> list[Tensor]:
+    with turn:
+        images = [photo.to(next(model.parameters(), photo)) for photo in photos]
+        if isinstance(model, Detector):
+            maps = model.maps_of(images)
+        else:
+            maps = [model(image[None])[0] for image in images]
+        return [saliency.to(photos[0]) for saliency in maps]
+
+
+@contextmanager
+def _noting_failure(outcomes: Outcomes, jobs: Iterable[Job]) -> Iterator[None]:
     try:
-        for picture, target in zip(_render(model, renderers, job.source), job.targets, strict=True):
-            write_image(picture, target)
+        yield
     except (ValueError, OSError, MemoryError, RuntimeError) as error:  # torch reports a lack of memory so
-        return _describe(job, error)
-    return None
-
-
-def _render(model: nn.Module, renderers: Sequence[Render], source: Path) -> list[Tensor]:
-    """The photo is freed on return, before encoding needs memory of its own."""
-    image = read_image(source)
-    like = next(model.parameters(), image)
-    saliency = model(image[None].to(like))[0].to(image)
-    return [render(image, saliency) for render in renderers]
-
-
-def _describe(job: Job, error: Exception) -> str:
-    return f"{job.source}: {str(error).removeprefix(f'{job.source}: ') or type(error).__name__}"
+        for job in jobs:
+            reason = str(error).removeprefix(f"{job.source}: ") or type(error).__name__
+            outcomes[job] = f"{job.source}: {reason}"

@@ -50,25 +50,30 @@ def plan_jobs(
 def _find_photos(inputs: list[Path], out: Path) -> dict[Path, Path]:
     """Each photo, with its path from the input that named it."""
     photos: dict[Path, Path] = {}
-    results = out.resolve()
     for path in inputs:
         if not path.exists():
             raise FileNotFoundError(f"no such file or folder: {path}")
         if not path.is_dir():
             photos.setdefault(path, Path(path.name))
             continue
-        found = find_images(path)
-        if path.resolve() in results.parents:  # an earlier run's results are not this run's photos
-            found = [
-                file
-                for file in found
-                if not (results in file.resolve().parents and written_by_torchsal(file))
-            ]
+        found = _without_results(find_images(path), path.resolve(), out.resolve())
         if not found:
             raise ValueError(f"no images in {path}")
         for file in found:
             photos.setdefault(file, file.relative_to(path))
     return photos
+
+
+def _without_results(files: list[Path], folder: Path, out: Path) -> list[Path]:
+    """Where results are kept among the photos, an earlier run's are not this run's photos."""
+    if not out.is_relative_to(folder):
+        return files
+    ours = set(filter(written_by_torchsal, files))
+    originals = {name for file in files if file not in ours for name in (file.stem, file.name)}
+    results = {
+        file for file in ours if file.stem in originals or (out != folder and out in file.resolve().parents)
+    }
+    return [file for file in files if file not in results]
 
 
 def _output_names(photos: dict[Path, Path]) -> dict[Path, Path]:

@@ -8,7 +8,7 @@ from torchsal.functional.linalg import at_least_float32
 
 def stretch(saliency: Tensor) -> Tensor:
     """Each (...,1,H,W) map scaled to span [0,1], without its gradient. A constant map becomes 0."""
-    return maps.stretch(at_least_float32(saliency.detach()).flatten(-2)).view(saliency.shape)
+    return maps.stretch_maps(at_least_float32(saliency.detach()))
 
 
 def resize(image: Tensor, height: int, width: int) -> Tensor:

@@ -36,6 +36,11 @@ def stretch(scores: Tensor, valid: Tensor | None = None) -> Tensor:
     return (scores - low) * (valid & (spread > noise)) / torch.maximum(spread, noise)
 
 
+def stretch_maps(maps: Tensor) -> Tensor:
+    """``stretch`` for each plane of (...,H,W)."""
+    return stretch(maps.flatten(-2)).view_as(maps)
+
+
 def contrast_gate(images: Tensor, closed: float = 1.01, opened: float = 3.0) -> Tensor:
     """(B,1,1,1): 0 for an image that is flat to within ``closed`` 8-bit levels, rising to 1 at ``opened``."""
     spread = (images.amax([-2, -1], keepdim=True) - images.amin([-2, -1], keepdim=True)).amax(1, keepdim=True)

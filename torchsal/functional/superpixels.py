@@ -58,8 +58,8 @@ def slic(
     """
     height, width = features.size(-2), features.size(-1)
     shares, best, centres = slic_cells(features, grid, compactness, steps, temperature)
-    assignment = from_cells(shares, grid, height, width).to(features.dtype)
-    return Superpixels(_labels(best, grid, height, width), assignment, centres.to(features.dtype))
+    labels, assignment = _labels(best, grid, height, width), from_cells(shares, grid, height, width)
+    return Superpixels(labels, assignment.to(features.dtype), centres.to(features.dtype))
 
 
 def slic_cells(
@@ -68,7 +68,7 @@ def slic_cells(
     """``slic`` in the layout of ``cells``: the shares, each pixel's best candidate, and the centres."""
     logits, centres = _cluster(features, grid, compactness, steps, temperature)
     shares, best = _assign(logits, temperature)
-    return shares, best, centres.mT.unflatten(-1, [grid[0], grid[1]])
+    return shares.unflatten(0, [features.size(0), -1]), best, centres.mT.unflatten(-1, [grid[0], grid[1]])
 
 
 def slic_labels(features: Tensor, grid: tuple[int, int], compactness: float = 0.1, steps: int = 4) -> Tensor:
@@ -99,7 +99,7 @@ def soft_unpool(values: Tensor, superpixels: Superpixels) -> Tensor:
 def _cluster(
     features: Tensor, grid: tuple[int, int], compactness: float, steps: int, temperature: float
 ) -> tuple[Tensor, Tensor]:
-    """Every pixel's logits (B,N,9,P) for its candidates, and the centres (B,N,C)."""
+    """Every pixel's logits (BN,9,P) for its candidates, and the centres (B,N,C)."""
     check_maps(features, "features")
     check_temperature(temperature)
     if min(grid[0], grid[1]) < 1 or not compactness > 0:
@@ -113,6 +113,7 @@ def _cluster(
     centres = sample.mean(-1)
     for _ in range(steps):
         shares = _assign(_logits(centres, sample, neighbours, temperature), temperature)[0]
+        shares = shares.unflatten(0, [sample.size(0), -1])
         sums = sum_by_superpixel(sample, shares, neighbours).add(centres, alpha=1e-3)  # an empty one stays
         centres = sums / sums[..., -1:]
     logits = _logits(centres, pixels, neighbours, temperature)
@@ -126,30 +127,33 @@ def _logits(centres: Tensor, pixels: Tensor, neighbours: Tensor, temperature: fl
     keys[:, -1, -1] = -1e15  # the cell beyond the grid wins nothing
     if temperature > 0:
         keys = keys * (2 / math.log(2) / temperature)
-    return matmul(keys.index_select(1, neighbours).unflatten(1, [-1, 9]), pixels)
+    # With one batch dimension the product is no view, so that autograd lets it change in place at no cost.
+    return matmul(keys.index_select(1, neighbours).view(-1, 9, keys.size(-1)), pixels.flatten(0, 1))
 
 
 def _best(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Each pixel's highest logit (B,N,1,P), and its place among all 9N candidates; a tie goes to the first.
+    """Each pixel's highest logit and its candidate, both (BN,1,P); a tie goes to the first.
 
     On a CPU, pooling in channels-last order is ten times as fast as ``max`` or ``argmax``.
     """
-    highest, best = max_pool2d_with_indices(logits.detach().permute(0, 3, 1, 2), [1, 9])
-    return highest.permute(0, 2, 3, 1), best.permute(0, 2, 3, 1)
+    highest, best = max_pool2d_with_indices(logits.detach().unsqueeze(1).permute(0, 3, 1, 2), [1, 9])
+    return highest.squeeze(2).mT, best.squeeze(2).mT
 
 
 def _assign(logits: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
-    """The shares (B,N,9,P), and the best candidates."""
+    """The shares (BN,9,P) and the best candidates. It overwrites ``logits``, as fresh memory is slow."""
     highest, best = _best(logits)
     if temperature == 0:
-        return torch.zeros_like(logits).flatten(1, 2).scatter_(1, best.squeeze(2), 1.0).view_as(logits), best
-    weights = threshold_(logits - highest, -60.0, -1000.0).exp2_()  # subnormal shares slow every product
-    return weights * weights.sum(-2, keepdim=True).reciprocal(), best
+        return torch.zeros_like(logits).scatter_(1, best, 1.0), best
+    weights = threshold_(logits.sub_(highest), -60.0, -1000.0).exp2_()  # subnormals would slow every product
+    return weights * weights.sum(1, keepdim=True).reciprocal_(), best
 
 
 def _labels(best: Tensor, grid: tuple[int, int], height: int, width: int) -> Tensor:
-    cells = neighbours_of_cells(grid, best.device).clamp(max=best.size(1) - 1)  # NaN may pick any candidate
-    labels = cells.float().index_select(0, best.flatten()).view_as(best)  # resampling takes no integers
+    count = grid[0] * grid[1]
+    cells = neighbours_of_cells(grid, best.device).clamp(max=count - 1)  # NaN features may pick any candidate
+    best = best.unflatten(0, [-1, count])
+    labels = cells.view(count, 1, 9).float().expand(best.size(0), -1, -1, -1).gather(-1, best)
     return from_cells(labels, grid, height, width).squeeze(1).long()
 
 

@@ -63,9 +63,6 @@ class Deep(BackboneDetector):
         self.refine = refine
         self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard).requires_grad_(refine)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.explain(images)["map"]
-
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         working = self.working_copy(images)

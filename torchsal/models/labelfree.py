@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import stretch
+from torchsal.functional.maps import stretch_maps
 from torchsal.models.backbone import Backbone
 from torchsal.models.pretrained import DINOV2_SMALL, BackboneDetector
 from torchsal.nn import Fraction, HarmonicRefiner, LSSVM2d, Positive
@@ -42,9 +42,6 @@ class DeepLabelFree(BackboneDetector):
         self.sharpness = Positive(12.0)
         self.refiner = HarmonicRefiner(confidence=0.3, strength=0.8, hard=hard)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.explain(images)["map"]
-
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         working = self.working_copy(images)
@@ -62,4 +59,4 @@ class DeepLabelFree(BackboneDetector):
         }
 
     def _logits(self, decisions: Tensor) -> Tensor:
-        return (stretch(decisions.flatten(1)).view_as(decisions) - self.threshold()) * self.sharpness()
+        return (stretch_maps(decisions) - self.threshold()) * self.sharpness()

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.maps import shrink, stretch
+from torchsal.functional.maps import shrink, stretch_maps
 from torchsal.functional.priors import centre_prior, colour_prior
 from torchsal.nn import Positive
 
@@ -39,6 +39,5 @@ class HighLevelPrior(nn.Module):
                 if faces is None
                 else shrink(faces, "faces", working, working.size(-1))
             )
-        stretched = stretch(torch.cat(maps, 1).flatten(2))
-        shares = (self.weights() / self.weights().sum()).unsqueeze(-1)
-        return (stretched * shares).sum(1).view_as(working[:, :1])
+        shares = (self.weights() / self.weights().sum()).view(-1, 1, 1)
+        return (stretch_maps(torch.cat(maps, 1)) * shares).sum(1, keepdim=True)

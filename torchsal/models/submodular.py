@@ -11,7 +11,7 @@ from torchsal.functional.colour import lab
 from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.functional.graphs import cluster_representatives, gaussian_smooth, knn_affinity
 from torchsal.functional.linalg import squared_distances
-from torchsal.functional.maps import shrink, stretch
+from torchsal.functional.maps import shrink, stretch_maps
 from torchsal.functional.pooling import pool, unpool
 from torchsal.models.context import ContextNetwork
 from torchsal.models.priors import HighLevelPrior
@@ -147,7 +147,7 @@ class Submodular(RegionDetector):
         if prior is not None:
             if faces is not None:
                 raise ValueError("expected prior or faces, got both; a prior replaces the face prior too")
-            maps = stretch(shrink(prior, "prior", working, self.size).flatten(1)).view_as(working[:, :1])
+            maps = stretch_maps(shrink(prior, "prior", working, self.size))
         elif self.priors is not None:
             maps = self.priors(working, faces)
         else:

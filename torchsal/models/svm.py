@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.maps import enlarge, resize, stretch
+from torchsal.functional.maps import enlarge, resize, stretch, stretch_maps
 from torchsal.functional.windows import centre_surround_saliency, patches
 from torchsal.models.detector import Detector
 from torchsal.models.settings import choose_settings
@@ -78,7 +78,11 @@ class PatchDetector(Detector):
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         working = self.working_copy(images)
         score = self.score(working)
-        return {"score": score, "map": self.finish(stretch(score.flatten(1)).view_as(score), working, images)}
+        return {"score": score, "map": self.finish(stretch_maps(score), working, images)}
+
+    def small_maps(self, working: Tensor) -> Tensor:
+        score = self.score(working)
+        return self.finish(stretch_maps(score), working, score)
 
     def score(self, working: Tensor) -> Tensor:
         raise NotImplementedError
