@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from torchsal.data.files import atomic_write
+from torchsal.data.atomic import atomic_write
 
 TOLERANCE = 1e-4  # on the mean absolute difference between maps
 EXAMPLE_SHAPE = (2, 150, 200)  # a batch of one would be taken for a constant

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -36,6 +37,7 @@ LOSSLESS = {
     "16-bit 0/1": grey(DISC, np.uint16),
     "16-bit 0/255": grey(DISC * 255, np.uint16),
     "graded": grey(np.where(DISC, 129 + X, 128 - X)),
+    "votes of 12": grey(np.where(DISC, 255, 21 * (DISTANCE < 20))),
     "RGB": painted([[0, 0, 0], [255, 255, 255]]),
     "RGB 0/1": painted([[0, 0, 0], [1, 1, 1]]),
     "blue": painted([[0, 0, 0], [0, 0, 255]]),
@@ -87,9 +89,20 @@ def test_empty_and_full_masks(tmp_path, mode):
         grey(TWO_LABELS + 1),
         painted([[255, 255, 255], [255, 0, 0]]),
         grey(np.where(DISC, 1, 255 * (DISTANCE < 16))),
+        grey(np.where(DISC, 7 * TWO_LABELS, 255 * (DISTANCE < 16))),
+        grey(np.where(DISTANCE < 5, 1, 255 * (DISTANCE < 9))),
     ],
 )
 def test_an_ambiguous_mask_is_refused_with_its_cause(tmp_path, image):
     image.save(tmp_path / "mask.png")
     with pytest.raises(ValueError, match=r"mask\.png: cannot tell"):
         read_mask(tmp_path / "mask.png")
+
+
+def test_16_bits_of_colour_never_pass_for_an_empty_mask(tmp_path):
+    cv2.imwrite(str(tmp_path / "full.png"), np.dstack([DISC] * 3).astype(np.uint16) * 65535)
+    np.testing.assert_array_equal(read_mask(tmp_path / "full.png"), DISC[None])
+    for name in ("labels.png", "labels.tif"):
+        cv2.imwrite(str(tmp_path / name), np.dstack([DISC] * 3).astype(np.uint16))
+        with pytest.raises(ValueError, match="16 bits of colour"):
+            read_mask(tmp_path / name)

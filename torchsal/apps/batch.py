@@ -16,7 +16,8 @@ from tqdm import tqdm
 from torchsal.apps.planning import Job, plan_jobs
 from torchsal.apps.segmentation import adaptive_mask, overlay
 from torchsal.data.decoding import count_pixels
-from torchsal.data.images import read_image, write_image
+from torchsal.data.images import read_image
+from torchsal.data.writing import write_image
 from torchsal.models.detector import Detector
 
 Render = Callable[[Tensor, Tensor], Tensor]  # a photo (3,H,W) and its map (1,H,W) -> a picture to write

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchsal.data.files import IMAGE_SUFFIXES, find_images
-from torchsal.data.images import WRITABLE_SUFFIXES, written_by_torchsal
+from torchsal.data.writing import WRITABLE_SUFFIXES, written_by_torchsal
 
 
 class Job(NamedTuple):

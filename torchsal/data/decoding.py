@@ -8,7 +8,7 @@ from io import BufferedReader
 from os import PathLike
 from pathlib import Path
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 250_000_000  # the largest camera sensors have 200 million
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "AVIF", "PPM", "JPEG2000")
@@ -34,7 +34,7 @@ def count_pixels(path: str | PathLike[str]) -> int:
 
 
 @contextmanager
-def open_image(path: str | PathLike[str]) -> Iterator[Image.Image]:
+def open_image(path: str | PathLike[str]) -> Iterator[ImageFile.ImageFile]:
     """Yield an image with only its header read. What Pillow raises in the block becomes a ValueError."""
     with Path(path).open("rb") as file:
         try:
@@ -49,7 +49,7 @@ def open_image(path: str | PathLike[str]) -> Iterator[Image.Image]:
             raise ValueError(f"{path}: damaged or truncated image ({error})") from error
 
 
-def _open_within_limit(file: BufferedReader) -> Image.Image:
+def _open_within_limit(file: BufferedReader) -> ImageFile.ImageFile:
     # Pillow's limit is global and below what phones produce: replace it only while a header is read.
     with _pillow_limit_lock, warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
         pillow_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS

@@ -1,8 +1,6 @@
-"""Finding image files, and writing files safely."""
+"""Finding image files."""
 
-import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -29,21 +27,3 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
                 yield path
         elif path.resolve() not in above:  # a link back up would never end
             yield from _walk(path, above)
-
-
-@contextmanager
-def atomic_write(path: str | PathLike[str]) -> Iterator[Path]:
-    """Yield a hidden temporary path with the same suffix, which becomes ``path`` if the block succeeds.
-
-    Missing parent folders are made.
-    """
-    path = Path(path)
-    if path.is_dir():
-        raise IsADirectoryError(f"expected a file to write, but {path} is a folder")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

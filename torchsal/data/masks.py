@@ -7,10 +7,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from torchsal.data.decoding import decode
+from torchsal.data.decoding import decode, open_image
 from torchsal.data.images import DEEP_GREY_MODES, is_grey
 
 MAX_LABELS = 32  # a mask with more levels or colours than this is graded or lossy
+HIGHEST_CLASS = 20  # in Pascal VOC, whose grey masks use 255 for "void"
 BLACK = 32  # the brightest level that still counts as black
 VOC_VOID = (224, 224, 192)  # the outline that Pascal VOC draws around objects
 
@@ -23,9 +24,19 @@ def read_mask(path: str | PathLike[str]) -> Tensor:
     """
     image = decode(path)
     try:
-        return torch.from_numpy(_foreground(image))[None]
+        foreground = _foreground(image)
+        if not foreground.any() and image.mode not in DEEP_GREY_MODES and _has_16_bits(path):
+            raise ValueError(
+                "cannot tell if it is empty, as only the top 8 of its 16 bits of colour are read"
+            )
+        return torch.from_numpy(foreground)[None]
     except ValueError as error:
         raise ValueError(f"{path}: {error}; save it as white on black") from None
+
+
+def _has_16_bits(path: str | PathLike[str]) -> bool:
+    with open_image(path) as image:
+        return ";16" in str(image.tile)
 
 
 def _foreground(image: Image.Image) -> np.ndarray:
@@ -55,8 +66,8 @@ def _from_grey(levels: np.ndarray, lossy: bool = False) -> np.ndarray:
         return _above_half(levels)
     if levels.max() > 128:
         dim = levels[(levels > 0) & (levels < 255)]
-        if (dim == 1).all() and 2 * dim.size > np.count_nonzero(levels):
-            raise ValueError("cannot tell whether the label 1 or 255 is the object")
+        if (dim <= HIGHEST_CLASS).all() and 10 * dim.size > np.count_nonzero(levels):
+            raise ValueError(f"cannot tell whether the label {dim.max():g} or 255 is the object")
         return levels > 128
     labels = np.unique(levels)
     if len(labels) > MAX_LABELS:

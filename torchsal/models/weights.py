@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor, nn
 
-from torchsal.data.files import atomic_write
+from torchsal.data.atomic import atomic_write
 
 FORMAT_VERSION = 1
 CHECKPOINT_KEY = "torchsal"  # where a Lightning checkpoint holds the same record

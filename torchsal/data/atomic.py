@@ -1,0 +1,25 @@
+"""Writing a file whole or not at all."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+
+@contextmanager
+def atomic_write(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yield a hidden temporary path with the same suffix, which becomes ``path`` if the block succeeds.
+
+    Missing parent folders are made.
+    """
+    path = Path(path)
+    if path.is_dir():
+        raise IsADirectoryError(f"expected a file to write, but {path} is a folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
