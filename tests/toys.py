@@ -34,12 +34,12 @@ class Toy(torch.nn.Module):
 
 
 class KillAtStep(Callback):
-    def __init__(self, step: int):
-        self.step = step
+    def __init__(self, step: int, name: str = "SIGKILL"):
+        self.step, self.name = step, name
 
     def on_train_batch_end(self, trainer, *_):
         if trainer.global_step == self.step:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), getattr(signal, self.name))
 
 
 def make_data(folder, count=7, images="images", masks="masks"):
@@ -59,4 +59,4 @@ def make_data(folder, count=7, images="images", masks="masks"):
 
 if __name__ == "__main__":
     MODELS["toy"] = Toy
-    sys.exit(any(main(command) for command in json.loads(sys.argv[1])))
+    sys.exit(max(main(command) for command in json.loads(sys.argv[1])))

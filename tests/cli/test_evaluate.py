@@ -65,6 +65,16 @@ def test_models_weights_and_saved_maps_are_compared_in_one_run(tmp_path):
     assert len(rows(tmp_path / "report" / "per_image.csv")) == 12
 
 
+def test_a_report_holds_only_what_this_run_scored(tmp_path):
+    assert evaluate("--model", "toy", "toy,invert=true") == 0
+    (tmp_path / "report" / "best_worst_notes.png").touch()
+    assert evaluate("--model", "toy", "--trainer.limit_test_batches", "2") == 0
+    scores = json.loads((tmp_path / "report" / "metrics.json").read_text())
+    assert (scores["images"], scores["empty_masks"]) == (2, 0)
+    assert [row["image"] for row in rows(tmp_path / "report" / "per_image.csv")] == ["0", "1"]
+    assert {path.stem for path in tmp_path.glob("report/best*")} == {"best_worst", "best_worst_notes"}
+
+
 def test_names_stay_text_and_a_config_is_overridden(tmp_path):
     for folder in ("truth", r"_$\bad$"):
         write_image(read_mask("data/masks/0.png"), tmp_path / folder / "=1+$^^$ 猫.png")

@@ -75,6 +75,12 @@ def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
         torch.testing.assert_close(state(f"killed/{file}"), state(f"unbroken/{file}"), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_stopped_run_does_not_pass_for_a_finished_one(name):
+    stopper = json.dumps({"class_path": "__main__.KillAtStep", "init_args": {"step": 2, "name": name}})
+    assert in_new_process(command("run", "--trainer.callbacks", stopper)) == 130
+
+
 def test_two_processes_train_in_bfloat16_and_score_each_image_once(tmp_path):
     def score(out, *extra):
         return ["evaluate", "--data", "data", "--weights", "run/weights.pt", "--out", out, *extra]
@@ -99,6 +105,7 @@ def test_an_earlier_run_is_never_replaced(tmp_path, capsys):
         ([], "holds an earlier run"),
         (["--resume", "--options.invert", "true"], "cannot resume with the model"),
         (["--resume", "--train.parameters", "[theta]"], "cannot resume with the trained parameters"),
+        (["--resume", "--train.lr", "0.5"], "cannot resume with the rates"),
         (["--resume", "--monitor", "mae"], "the run began with max_f"),
     ):
         assert main(command("run", *extra)) == 1
@@ -111,6 +118,19 @@ def test_validation_is_optional_and_the_last_epoch_always_gets_it(tmp_path):
     torch.testing.assert_close(state("blind/weights.pt"), state("blind/last.ckpt"))
     assert main(command("sparse", "--trainer.check_val_every_n_epoch", "2")) == 0
     assert len(log(tmp_path / "sparse", "val/max_f")) == 2
+    assert main(command("cut", "--trainer.max_steps", "6")) == 0  # half-way through the second epoch
+    assert len(log(tmp_path / "cut", "val/max_f")) == 2
+
+
+def test_a_checkpoint_of_the_first_release_resumes_with_its_best_score():
+    assert main(command("run", "--trainer.max_epochs", "1")) == 0
+    checkpoint, best = torch.load("run/last.ckpt"), state("run/weights.pt")
+    del checkpoint["rates"]
+    checkpoint["callbacks"]["_BestWeights"]["best"] = 2.0
+    torch.save(checkpoint, "run/last.ckpt")
+    assert main(command("run", "--resume")) == 0
+    assert torch.load("run/last.ckpt")["global_step"] == 12
+    torch.testing.assert_close(state("run/weights.pt"), best)
 
 
 @pytest.mark.parametrize(

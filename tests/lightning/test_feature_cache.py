@@ -38,6 +38,9 @@ def test_features_match_and_are_never_stale(tmp_path):
             assert_close(cached(backbone, tmp_path)(batch), backbone(batch), atol=1e-4, rtol=1e-3)
         backbone.network.transformer.norm.weight.mul_(2)
     assert len(list(tmp_path.glob("*/*.pt"))) == 12
+    with torch.autocast("cpu"):
+        cached(backbone, tmp_path)(images)
+    assert_close(cached(backbone, tmp_path)(images), backbone(images), atol=1e-4, rtol=1e-3)
 
 
 def test_each_photo_is_seen_once_and_a_run_resumes(tmp_path):

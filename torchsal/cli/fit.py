@@ -10,16 +10,12 @@ from pytorch_lightning.utilities import rank_zero_only
 from torchsal.cli.configuration import make_parser, parse, trainer_options
 from torchsal.cli.model_arguments import build_model
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
-from torchsal.lightning.training import check_run_folder
+from torchsal.lightning.training import as_list, check_run_folder
 
 
-def main(
-    argv: list[str],
-    module_class: type[SaliencyModule] = SaliencyModule,
-    data_class: type[SaliencyDataModule] = SaliencyDataModule,
-) -> int:
-    """Run the command. The arguments of a subclass become options under ``train`` or ``data``."""
-    parser = _parser(module_class, data_class)
+def main(argv: list[str]) -> int:
+    """Run the command."""
+    parser = _parser()
     config = parse(parser, argv)
     if config.data.train is None:
         raise ValueError("expected a training set: add --data.train FOLDER")
@@ -27,16 +23,16 @@ def main(
         raise ValueError("expected a model to train: add --config, --model NAME or --weights FILE")
     check_run_folder(Path(config.out), config.resume)
     options = trainer_options(config)
-    callbacks = options.pop("callbacks", None) or []
+    callbacks = as_list(options.pop("callbacks", None))
     recorded = config.clone()
     recorded.resume = False
 
     seed_everything(config.seed, verbose=False)
     built = parser.instantiate(config)
-    module = module_class(build_model(config.model, config.weights, config.options), **built.train)
+    module = SaliencyModule(build_model(config.model, config.weights, config.options), **built.train)
     weights = fit(
         module,
-        data_class(**built.data),
+        SaliencyDataModule(**built.data),
         config.out,
         monitor=config.monitor,
         seed=config.seed,
@@ -48,7 +44,7 @@ def main(
     return 0
 
 
-def _parser(module_class: type[SaliencyModule], data_class: type[SaliencyDataModule]) -> ArgumentParser:
+def _parser() -> ArgumentParser:
     parser = make_parser("fit", "Train or fine-tune a model. Any setting of a config can be overridden.")
     parser.add_argument("--model", type=str | None, metavar="NAME", help="the model to train")
     parser.add_argument(
@@ -65,8 +61,8 @@ def _parser(module_class: type[SaliencyModule], data_class: type[SaliencyDataMod
     parser.add_argument("--resume", action="store_true", help="continue the run in that folder")
     parser.add_argument("--seed", type=int, default=0, help="for initialisation, order and augmentation")
     parser.add_argument("--monitor", type=str, default="max_f", help="the score that chooses the best epoch")
-    parser.add_class_arguments(module_class, "train", skip={"model"}, instantiate=False)
-    parser.add_class_arguments(data_class, "data", skip={"test"}, instantiate=False)
+    parser.add_class_arguments(SaliencyModule, "train", skip={"model"}, instantiate=False)
+    parser.add_class_arguments(SaliencyDataModule, "data", skip={"test"}, instantiate=False)
     return parser
 
 

@@ -12,7 +12,7 @@ from torchsal.models import create_model, list_models, load_model
 DEFAULT_MODEL = "fused"
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, device: bool = True) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """Add --model, --weights, --option and --device."""
     group = parser.add_argument_group("model")
     group.add_argument(
@@ -31,14 +31,13 @@ def add_model_arguments(parser: argparse.ArgumentParser, device: bool = True) ->
         metavar="KEY=VALUE",
         help="a model option, such as preset=paper or hard=true; may be repeated",
     )
-    if device:
-        group.add_argument("--device", type=parse_device, default="cpu", help="such as cuda (default: cpu)")
+    group.add_argument("--device", type=parse_device, default="cpu", help="such as cuda (default: cpu)")
 
 
 def model_from_arguments(arguments: argparse.Namespace) -> nn.Module:
     """The model that the arguments of ``add_model_arguments`` describe, on its device."""
     model = build_model(arguments.model, arguments.weights, dict(arguments.option))
-    return model.to(getattr(arguments, "device", "cpu"))
+    return model.to(arguments.device)
 
 
 def build_model(name: str | None, weights: str | None, options: dict[str, Any]) -> nn.Module:

@@ -51,7 +51,7 @@ class SaliencyDataModule(LightningDataModule):
         self.cache, self.workers = cache, workers
 
     def training_set(self) -> Dataset[Any]:
-        """Override this to train on something else, such as cached features."""
+        """Override this to train on something else."""
         if "train" not in self.pairs:
             raise ValueError("expected a training set: pass its folder as `train`")
         return TrainingDataset(self.pairs["train"], self.size, self.augment, self.cache)

@@ -59,8 +59,13 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
 
     evaluation = _Evaluation(methods, pairs, keys, workers, out)
-    with running_trainer(**{"logger": False, "enable_checkpointing": False} | trainer_options) as trainer:
-        trainer.test(evaluation, verbose=False)
+    homes = {model: weight.device for model in evaluation.models for weight in model.parameters()}
+    try:
+        with running_trainer(**{"logger": False, "enable_checkpointing": False} | trainer_options) as trainer:
+            trainer.test(evaluation, verbose=False)
+    finally:
+        for model, device in homes.items():  # Lightning leaves them on the CPU
+            model.to(device)
     if not trainer.is_global_zero:
         return {}
     scores = json.loads((out / METRICS).read_text())  # a spawned process cannot hand them back otherwise
@@ -97,12 +102,14 @@ class _Evaluation(LightningModule):
         # Each process fills its own images' rows, so a sum over the processes joins them.
         self.per_image = torch.zeros(len(methods), len(pairs), len(self.columns), dtype=torch.float64)
         self.foreground = torch.zeros(len(pairs), dtype=torch.float64)
+        self.seen = torch.zeros(len(pairs))  # the Trainer may be told to stop early
 
     def test_dataloader(self) -> DataLoader[Any]:
         return scoring_loader(_Samples(self.pairs, photos=len(self.models) > 0), self.trainer, self.workers)
 
     def test_step(self, batch: dict[str, Any]) -> None:
         index, mask = int(batch["index"]), batch["mask"]
+        self.seen[index] = 1
         self.foreground[index] = mask.count_nonzero().item() / mask.numel()
         for name, scores, table in zip(self.methods, self.scores, self.per_image, strict=True):
             try:
@@ -114,21 +121,23 @@ class _Evaluation(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         totals = [scores.compute() for scores in self.scores]
-        per_image, foreground = (
+        per_image, foreground, seen = (
             self.trainer.strategy.reduce(part.to(self.device), reduce_op="sum").cpu()
-            for part in (self.per_image.clone(), self.foreground.clone())
+            for part in (self.per_image.clone(), self.foreground.clone(), self.seen.clone())
         )
         if not self.trainer.is_global_zero:
             return
+        scored = seen.nonzero().flatten().tolist()
         results = {
             name: Result(
                 scores={key: total[key].item() for key in ("images", *self.keys)},
                 curves={curve: total[curve].tolist() for curve in CURVES},
-                per_image=dict(zip(self.columns, table.T.tolist(), strict=True)),
+                per_image=dict(zip(self.columns, table[scored].T.tolist(), strict=True)),
             )
             for name, total, table in zip(self.methods, totals, per_image, strict=True)
         }
-        write_report(self.out, results, self.pairs, foreground.tolist(), self._map_again)
+        pairs = [self.pairs[index] for index in scored]
+        write_report(self.out, results, pairs, foreground[scored].tolist(), self._map_again)
 
     def _maps(self, name: str, batch: dict[str, Any]) -> Tensor:
         method = self.methods[name]
@@ -138,9 +147,9 @@ class _Evaluation(LightningModule):
             else batch["maps"][self.folders.index(name)]
         )
 
-    def _map_again(self, name: str, index: int) -> Tensor:
+    def _map_again(self, name: str, pair: Pair) -> Tensor:
         """The few maps that the report shows are made a second time, so that none has to be kept."""
-        batch = torch.utils.data.default_collate([_Samples(self.pairs, photos=True)[index]])
+        batch = torch.utils.data.default_collate([_Samples([pair], photos=True)[0]])
         plugin = self.trainer.precision_plugin
         with plugin.forward_context():
             return (

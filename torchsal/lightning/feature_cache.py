@@ -10,15 +10,15 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from torchsal.data.files import atomic_write
+from torchsal.data.atomic import atomic_write
 from torchsal.models.backbone import Backbone
 
 
 class FeatureCache(Callback):
     """Keeps the features of the model's frozen ``Backbone`` in ``folder``, in half precision.
 
-    Files are named by a hash of the backbone's weights and the image's pixels, so runs can share the folder
-    and never read stale features. Flips double the cache. Other augmentation never repeats, and is refused.
+    Files are named by a hash of the backbone's weights, the precision and the image's pixels, so runs can
+    share the folder. Flips double the cache. Other augmentation never repeats, and is refused.
     """
 
     def __init__(self, folder: str) -> None:
@@ -59,7 +59,10 @@ def _features(backbone: Backbone, folder: Path, images: Tensor) -> list[Tensor]:
 
 
 def _read_or_compute(backbone: Backbone, folder: Path, image: Tensor) -> list[Tensor]:
-    path = folder / f"{hashlib.sha256(image.float().cpu().numpy().tobytes()).hexdigest()[:32]}.pt"
+    device = image.device.type
+    precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else backbone.mean.dtype
+    key = image.float().cpu().numpy().tobytes() + str(precision).encode()
+    path = folder / f"{hashlib.sha256(key).hexdigest()[:32]}.pt"
     if path.exists():
         return torch.load(path, weights_only=True)
     features = Backbone.forward(backbone, image[None])

@@ -61,7 +61,7 @@ class SaliencyModule(LightningModule):
         return self.model(images)
 
     def maps_and_masks(self, batch: Any) -> tuple[Tensor, Tensor]:
-        """What the loss compares. Override this for other batches, such as cached features."""
+        """What the loss compares. Override this for other batches."""
         images, masks = batch
         return getattr(self.model, "training_maps", self.model)(images), masks
 
@@ -138,18 +138,23 @@ class SaliencyModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["trained_parameters"] = self._trained_names()
+        checkpoint["rates"] = self._rates()
         if hasattr(self.model, "recipe"):
             checkpoint[CHECKPOINT_KEY] = pack_weights(self.model)
 
     def check_resumable(self, checkpoint: dict[str, Any]) -> None:
-        """Refuse a checkpoint of another model, other options or other trained parameters."""
+        """Refuse a checkpoint of another model, or with other options, trained parameters or rates."""
         stored = checkpoint.get(CHECKPOINT_KEY)
         for what, before, now in (
             ("model", stored and (stored["model"], stored["options"]), getattr(self.model, "recipe", None)),
             ("trained parameters", checkpoint.get("trained_parameters"), self._trained_names()),
+            ("rates", checkpoint.get("rates", self._rates()), self._rates()),  # the stored ones would win
         ):
             if before != now:
                 raise ValueError(f"cannot resume with the {what} {now}: the run began with {before}")
+
+    def _rates(self) -> dict[str, float]:
+        return {"lr": self.lr, "constants_lr": self.constants_lr, "weight_decay": self.weight_decay}
 
     def _trained_names(self) -> list[str]:
         return [name for name, parameter in self.model.named_parameters() if parameter.requires_grad]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from torchsal.data.files import atomic_write
+from torchsal.data.atomic import atomic_write
 from torchsal.data.pairs import Pair
 from torchsal.lightning.pictures import draw_curves, draw_sheet
 from torchsal.metrics import CURVES
@@ -32,7 +32,7 @@ def write_report(
     results: Mapping[str, Result],
     pairs: Sequence[Pair],
     foreground: Sequence[float],
-    make_map: Callable[[str, int], Tensor],
+    make_map: Callable[[str, Pair], Tensor],
 ) -> None:
     """Write the tables, then the pictures. ``foreground`` is each mask's share of its image."""
     scores = {name: result.scores | {"empty_masks": foreground.count(0)} for name, result in results.items()}
@@ -57,12 +57,17 @@ def write_report(
         ),
     )
     draw_curves(out, {name: result.curves for name, result in results.items()})
+    for path in out.glob("best_worst*.png"):  # an earlier report may have had other methods
+        if re.fullmatch(r"best_worst(_\d+_[A-Za-z0-9-]*)?", path.stem):
+            path.unlink()
     for number, (name, result) in enumerate(results.items(), 1):
         merit = result.per_image[RANKED_BY]
         # Every map scores 0 on an empty mask, which says nothing about the method.
         order = sorted([i for i, share in enumerate(foreground) if share] or [0], key=merit.__getitem__)
         columns = {
-            title: [(pairs[i], f"{RANKED_BY} {merit[i]:.3f}", make_map(name, i)) for i in chosen[:SHOWN]]
+            title: [
+                (pairs[i], f"{RANKED_BY} {merit[i]:.3f}", make_map(name, pairs[i])) for i in chosen[:SHOWN]
+            ]
             for title, chosen in (("best", order[::-1]), ("worst", order))
         }
         suffix = (

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pytorch_lightning import Trainer
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 # Lightning's advice on things that are so by design here.
 IGNORED_WARNINGS = (
@@ -24,7 +24,9 @@ IGNORED_WARNINGS = (
 def running_trainer(**options: Any) -> Iterator[Trainer]:
     """A Trainer, on one CPU process unless told otherwise, whose misconfiguration is a ValueError."""
     options = {"accelerator": "cpu", "devices": 1, "enable_model_summary": False, **options}
-    if options["devices"] != 1 and options.get("strategy", "auto") in ("auto", "ddp"):
+    devices = options["devices"]
+    several = len(devices) > 1 if isinstance(devices, (list, tuple)) else str(devices) != "1"
+    if several and options.get("strategy", "auto") in ("auto", "ddp"):
         # A parameter may go unused, such as the weight of a face prior when there are no faces.
         options["strategy"] = "ddp_find_unused_parameters_true"
     with warnings.catch_warnings():
@@ -33,3 +35,7 @@ def running_trainer(**options: Any) -> Iterator[Trainer]:
             yield Trainer(**options)
         except MisconfigurationException as error:
             raise ValueError(str(error)) from None
+        except SystemExit as stop:  # Lightning exits with status 0 on SIGTERM, and with 1 on Ctrl-C
+            if isinstance(stop, SIGTERMException) or isinstance(stop.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
