@@ -34,7 +34,10 @@ ABLATIONS: dict[str, tuple[str, str | None, list[str] | None]] = {
 def train(config: str, run: str | None = None, layers: list[str] | None = None) -> Path:
     """Run a config to its end, from where it stopped if it has run before, and give the best weights."""
     path, out = CONFIGS / f"{config}.yaml", Path("runs") / (run or config)
-    if not (out / "finished").exists():
+    finished = out / "finished"
+    if finished.exists() and finished.read_text() != path.read_text():
+        raise SystemExit(f"{out} was trained with another version of {path}; remove it to train again")
+    if not finished.exists():
         arguments = [f"--config={path}", f"--out={out}", "--resume"]
         arguments += [f"--data.{part}={data_folder(f'DUTS-{part}')}" for part in ("train", "val")]
         settings = yaml.safe_load(path.read_text())
@@ -42,7 +45,7 @@ def train(config: str, run: str | None = None, layers: list[str] | None = None) 
             options = settings.get("options", {}) | ({} if layers is None else {"layers": layers})
             arguments.append(f"--weights={with_trained_encoder(options, out / 'start.pt')}")
         fit.main(arguments)
-        (out / "finished").touch()
+        finished.write_text(path.read_text())
     return out / "weights.pt"
 
 

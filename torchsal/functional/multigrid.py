@@ -19,6 +19,7 @@ class Level(NamedTuple):
     weights: Tensor  # sparse (N,N)
     diagonal: Tensor  # (N,)
     parents: Tensor  # (N,), each node's index on the next level
+    coarse_nodes: int
 
 
 class Laplacian:
@@ -39,8 +40,9 @@ class Laplacian:
         while not self.levels or len(rows) > 0:
             parents = _aggregate(rows, columns, weights, len(ground))
             matrix = _compress(rows, columns, weights, len(ground), len(ground))
-            self.levels.append(Level(matrix, ground.index_add(0, rows, weights), parents))
+            diagonal = ground.index_add(0, rows, weights)
             ground, grounded = parents.bincount(ground), parents.bincount(grounded.double()) > 0
+            self.levels.append(Level(matrix, diagonal, parents, len(ground)))
             rows, columns, weights = _merge_edges(parents[rows], parents[columns], weights, len(ground))
         self.components = ground  # of each connected component, now a single node
         for level in reversed(self.levels):
@@ -75,10 +77,10 @@ class Laplacian:
         """An approximate solution: smooth, correct on the next level, smooth again."""
         if depth == len(self.levels):
             return residual / self.components
-        weights, diagonal, parents = self.levels[depth]
+        weights, diagonal, parents, coarse_nodes = self.levels[depth]
         guess = (residual / diagonal).mul_(DAMPING)
         remainder = torch.addmv(residual, weights, guess, beta=1 - DAMPING)
-        coarse = self._cycle(parents.bincount(remainder), depth + 1)
+        coarse = self._cycle(remainder.new_zeros(coarse_nodes).scatter_add_(0, parents, remainder), depth + 1)
         guess.add_(coarse.index_select(0, parents), alpha=OVERSHOOT)
         return guess.lerp_(torch.addmv(residual, weights, guess).div_(diagonal), DAMPING)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d_with_indices, pad, threshold_
+from torch.nn.functional import max_pool2d_with_indices, pad
 from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.cells import (
@@ -145,7 +145,7 @@ def _assign(logits: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
     highest, best = _best(logits)
     if temperature == 0:
         return torch.zeros_like(logits).scatter_(1, best, 1.0), best
-    weights = threshold_(logits.sub_(highest), -60.0, -1000.0).exp2_()  # subnormals would slow every product
+    weights = torch.threshold_(logits.sub_(highest), -60.0, -1000.0).exp2_()  # subnormal shares are slow
     return weights * weights.sum(1, keepdim=True).reciprocal_(), best
 
 

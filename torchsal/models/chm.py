@@ -141,5 +141,5 @@ class CHM(RegionDetector):
             "hypergraph": hypergraph,
             "fused": fused,
             "score": score,
-            "map": self.paint(self.tone(score, valid), regions, working, images, segments),
+            "map": self.paint(self.tone(score, valid), regions, working, images),
         }

@@ -107,7 +107,7 @@ class Fused(RegionDetector):
             maps = self.finish(saliency, working, images)
         else:
             regions = self.regions(saliency, images, segments)
-            maps = self.paint(regions.colour.squeeze(-1), regions, working, images, segments)
+            maps = self.paint(regions.colour.squeeze(-1), regions, working, images)
         return {"coarse": coarse.sigmoid().mean(0), "score": score.mean(0), "map": maps}
 
     def training_maps(self, images: Tensor) -> Tensor:

@@ -51,5 +51,5 @@ class FusedFast(RegionDetector):
             "svm": svm,
             "affinity": affinity,
             "score": score,
-            "map": self.paint(score.sigmoid(), regions, working, images, segments),
+            "map": self.paint(score.sigmoid(), regions, working, images),
         }

@@ -91,7 +91,7 @@ class Hypergraph(RegionDetector):
         colours = lab(working)
         regions = self.regions(colours, images, segments)
         score, incidence, _ = self.hypergraph(working, colours, regions)
-        maps = self.paint(stretch(score, regions.valid), regions, working, images, segments)
+        maps = self.paint(stretch(score, regions.valid), regions, working, images)
         return {
             "labels": regions.labels,
             "valid": regions.valid,

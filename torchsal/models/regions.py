@@ -21,6 +21,7 @@ class Regions(NamedTuple):
     position: Tensor  # (B,N,2), y and x from -0.5 to 0.5
     valid: Tensor  # (B,N) bool, false for one without pixels
     sides: Tensor  # (B,4,N), its pixels on the top, bottom, left and right border
+    segments: Tensor | None  # (B,H,W), the caller's label map in the numbers of ``labels``
 
 
 class RegionDetector(Detector):
@@ -41,24 +42,22 @@ class RegionDetector(Detector):
             side = grid if grid > 0 else self.grid
             labels, count = slic_labels(colours, (side, side), self.compactness, self.steps), side * side
         else:
-            labels, count = renumber(check_labels(segments, images, "segments"))
-            centres = 2 * torch.arange(self.size, device=labels.device) + 1
-            labels = labels.index_select(1, centres * labels.size(1) // (2 * self.size))
+            segments, count = renumber(check_labels(segments, images, "segments"))
+            centres = 2 * torch.arange(self.size, device=segments.device) + 1
+            labels = segments.index_select(1, centres * segments.size(1) // (2 * self.size))
             labels = labels.index_select(2, centres * labels.size(2) // (2 * self.size))
         check_dense(colours.new_empty(colours.size(0), count, 1), count)
         means, areas = pool(torch.cat([colours, pixel_positions(colours)], 1), labels, count)
         sides = border_lengths(labels, count).to(colours.dtype)
-        return Regions(labels, means[..., :-2], means[..., -2:], areas > 0, sides)
+        return Regions(labels, means[..., :-2], means[..., -2:], areas > 0, sides, segments)
 
-    def paint(
-        self, saliency: Tensor, regions: Regions, working: Tensor, images: Tensor, segments: Tensor | None
-    ) -> Tensor:
+    def paint(self, saliency: Tensor, regions: Regions, working: Tensor, images: Tensor) -> Tensor:
         """The full-size map of one value a superpixel (B,N). It follows the caller's ``segments`` exactly."""
         maps = self.finish(unpool(saliency.unsqueeze(-1), regions.labels), working, images)
+        segments = regions.segments
         if segments is None:
             return maps
-        labels, count = renumber(check_labels(segments, images, "segments"))
         # A region too small to show at the working size takes the value of the map around it.
-        around = pool(maps, labels, count)[0]
+        around = pool(maps, segments, regions.valid.size(1))[0]
         own = (saliency * contrast_gate(working).flatten(1)).to(maps.dtype).unsqueeze(-1)
-        return unpool(torch.where(regions.valid.unsqueeze(-1), own, around), labels)
+        return unpool(torch.where(regions.valid.unsqueeze(-1), own, around), segments)

@@ -132,7 +132,7 @@ class Submodular(RegionDetector):
             "gains": found.gains,
             "region_saliency": saliency,
             "score": score,
-            "map": self.paint(self.tone(score, valid), nodes, working, images, segments),
+            "map": self.paint(self.tone(score, valid), nodes, working, images),
         }
 
     def _node_prior(

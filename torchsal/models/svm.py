@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.maps import enlarge, resize, stretch, stretch_maps
+from torchsal.functional.maps import enlarge, resize, stretch_maps
 from torchsal.functional.windows import centre_surround_saliency, patches
 from torchsal.models.detector import Detector
 from torchsal.models.settings import choose_settings

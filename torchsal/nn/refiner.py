@@ -10,8 +10,8 @@ from torchsal.functional.checks import check_images, check_maps, check_size
 from torchsal.functional.harmonic import soft_harmonic_solve
 from torchsal.functional.linalg import at_least_float32, decay, squared_distances
 from torchsal.functional.maps import enlarge, pixel_positions, resize
-from torchsal.functional.superpixels import slic_cells
 from torchsal.nn.constrained import Fraction, Positive
+from torchsal.nn.superpixels import SLIC
 
 
 class HarmonicRefiner(nn.Module):
@@ -54,8 +54,7 @@ class HarmonicRefiner(nn.Module):
             raise ValueError(f"expected a grid from 1 to the size, {size}, got {grid}")
         self.mean, self.std = [float(value) for value in mean], [float(value) for value in std]
         self.size = size
-        self.grid = (grid, grid)
-        self.temperature = 0.0 if hard else 0.3
+        self.superpixels = SLIC(grid=(grid, grid), compactness=1.0, steps=2, temperature=0.3, hard=hard)
         self.pixel_scales = Positive((8.0, 16.0, 16.0, 1.5))  # of brightness, two colour axes and belief
         self.node_scales = Positive((10.0, 28.0, 24.0, 3.0))
         self.reach = Positive(3.0)  # in superpixels
@@ -73,20 +72,19 @@ class HarmonicRefiner(nn.Module):
         looks = torch.cat([colours.to(coarse.dtype), coarse.sigmoid()], 1)
 
         scaled = looks * _per_channel(self.pixel_scales(), looks.size(1)).view(-1, 1, 1)
-        shares, _, centres = slic_cells(scaled, self.grid, 1.0, 2, self.temperature)
-        means = pool_shares([looks, coarse], shares, self.grid)
+        shares, _, centres = self.superpixels.in_cells(scaled)
+        grid = self.superpixels.grid_for(scaled)
+        means = pool_shares([looks, coarse], shares, grid)
         nodes, values = means[..., : looks.size(1)], means[..., looks.size(1) :]
         belief = nodes[..., 3:]
         confidence = self.confidence() * (-self.doubt() * 4 * (belief * (1 - belief)).amax(-1)).exp()
         solved = soft_harmonic_solve(self._affinity(nodes, centres), values, confidence)
 
         # Added as a change, so that logits finer than the working size keep their detail.
-        change = (paint_shares(solved, shares, self.grid, self.size, self.size) - coarse) * self.strength()
+        change = (paint_shares(solved, shares, grid, self.size, self.size) - coarse) * self.strength()
         height, width = images.size(-2), images.size(-1)
-        refined = enlarge(given * self.gain(), height, width).add_(
-            enlarge(change * self.gain(), height, width)
-        )
-        return refined.to(logits.dtype)
+        refined = enlarge(given, height, width).add_(enlarge(change, height, width))
+        return (refined * self.gain()).to(logits.dtype)
 
     def _colours(self, images: Tensor) -> Tensor:
         """Brightness and two opponent axes. They cost a fraction of Lab, and their gradient is bounded."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from torchsal.functional.checks import check_maps
 from torchsal.functional.pooling import pool
-from torchsal.functional.superpixels import Superpixels, slic
+from torchsal.functional.superpixels import Superpixels, slic, slic_cells
 
 
 class SLIC(nn.Module):
@@ -46,13 +46,21 @@ class SLIC(nn.Module):
         self.temperature = 0.0 if hard else float(temperature)
 
     def forward(self, features: Tensor) -> Superpixels:
+        return slic(features, self.grid_for(features), self.compactness, self.steps, self.temperature)
+
+    def grid_for(self, features: Tensor) -> tuple[int, int]:
+        """The rows and columns of superpixels."""
         check_maps(features, "features")
         rows, columns = self.rows, self.columns
         if rows == 0:
             height, width = features.size(-2), features.size(-1)
             rows = max(1, min([int(math.sqrt(self.count * height / width) + 0.5), height, self.count]))
             columns = max(1, min(int(self.count / rows + 0.5), width))
-        return slic(features, (rows, columns), self.compactness, self.steps, self.temperature)
+        return rows, columns
+
+    def in_cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """``functional.superpixels.slic_cells``, for a layer that only pools and paints."""
+        return slic_cells(features, self.grid_for(features), self.compactness, self.steps, self.temperature)
 
 
 class SuperpixelPool(nn.Module):
