@@ -55,6 +55,12 @@ def test_a_cost_for_each_problem_and_more_steps_than_sites():
     assert opened.tolist() == [[True] * 3, [False] * 3]
 
 
+def test_a_large_first_gain_hides_no_later_one():
+    profit = torch.rand(40, 30) ** 4
+    profit[0, 7] = 1e9
+    assert open_facilities(profit, 0.0, 8, 0.0).order.tolist() == algorithm_1(profit.double(), 0.0, 8)[0]
+
+
 def test_only_candidates_open():
     found = open_facilities(torch.rand(8, 5), 0.0, 5, 0.0, candidates=torch.arange(5) >= 3)
     assert set(found.order.tolist()) == {3, 4, -1}

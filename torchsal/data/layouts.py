@@ -15,14 +15,9 @@ def find_photos_and_masks(folder: Path) -> tuple[dict[Path, Path], dict[Path, Pa
     parts = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith(LITTER_PREFIXES))
     photo_parts = [part for part in parts if PHOTO_FOLDER.search(part.name)]
     mask_parts = [part for part in parts if MASK_FOLDER.search(part.name)]
-    if (
-        len(parts) == 1
-        and photo_parts == mask_parts
-        and list_files(parts[0]).keys() == set(find_images(folder))
-    ):
-        return find_photos_and_masks(
-            parts[0]
-        )  # the folder that an archive unpacks to, such as MSRA10K_Imgs_GT
+    alone = len(parts) == 1 and photo_parts == mask_parts
+    if alone and list_files(parts[0]).keys() == set(find_images(folder)):
+        return find_photos_and_masks(parts[0])  # what an archive unpacks to, such as MSRA10K_Imgs_GT
     if mask_parts:
         mask_folder = _only(mask_parts, "masks")
         masks = list_files(mask_folder)

@@ -123,9 +123,12 @@ def _search(profit: Tensor, steps: int) -> Tensor:
     served = profit.relu()  # column j: each client's best profit, were site j opened next
     shape = served[..., :1].shape
     sites = []
-    for _ in range(steps):
+    for index in range(steps):
         site = served.sum(-2, keepdim=True).argmax(-1, keepdim=True)
-        served.clamp_min_(served.gather(-1, site.expand(shape)))
+        offer = served.gather(-1, site.expand(shape))
+        served.clamp_min_(offer)
+        if index == 0:  # the first gain can dwarf the rest, which its rounding would then hide
+            served.sub_(offer)
         sites.append(site)
     return torch.cat(sites, -1).squeeze(-2)
 

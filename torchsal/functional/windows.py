@@ -38,11 +38,8 @@ def centre_surround_saliency(
     """
     side = 2 * reach + 1
     surround = side * side - 1
-    if stride not in [2, 4, 6, 8] or reach not in [
-        1,
-        2,
-        3,
-    ]:  # from 50 negatives on, a flat area would score 1
+    # From 50 negatives on, a flat area would score 1.
+    if stride not in [2, 4, 6, 8] or reach not in [1, 2, 3]:
         raise ValueError(f"expected a stride of 2, 4, 6 or 8 and a reach of 1 to 3, got {stride} and {reach}")
     lattice = patches(images - images.detach().mean([-2, -1], keepdim=True), stride, reach)
     rows, columns = lattice.size(1), lattice.size(2)

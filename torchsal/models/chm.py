@@ -39,9 +39,7 @@ class ChmSettings(HypergraphSettings, WindowSettings):
     border_seeds: float = 0.2  # 0 seeds nothing
     border_links: float = 4.0  # 0 links nothing
     sharpness: float = 10.0  # 0 leaves the map linear
-    learned_prior: bool = (
-        False  # a small network corrects the fused map and its confidence; it needs training
-    )
+    learned_prior: bool = False  # a small network corrects the fused map and its trust; it needs training
 
 
 PAPER_CHM = ChmSettings(
