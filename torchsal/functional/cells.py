@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
+from torchsal.functional.checks import is_exporting
 from torchsal.functional.linalg import matmul
 
 
@@ -57,6 +58,6 @@ def paint_shares(values: Tensor, shares: Tensor, grid: tuple[int, int], height: 
 
 
 def _resample(maps: Tensor, height: int, width: int) -> Tensor:
-    if not torch.compiler.is_compiling() and maps.size(-2) == height and maps.size(-1) == width:
+    if not is_exporting() and maps.size(-2) == height and maps.size(-1) == width:
         return maps
     return interpolate(maps, [height, width], mode="nearest-exact")

@@ -4,6 +4,14 @@ import torch
 from torch import Tensor
 
 
+def is_exporting() -> bool:
+    """Whether ``torch.export`` is recording. Unlike ``torch.compile``, it keeps a branch for all inputs."""
+    if torch.jit.is_scripting():
+        return False
+    else:  # TorchScript skips this branch only if it is one
+        return torch.compiler.is_exporting()
+
+
 def check_float(tensor: Tensor, name: str, layout: str, min_rank: int, max_rank: int = 64) -> None:
     """Require a floating-point tensor whose rank suits ``layout``."""
     if not isinstance(tensor, Tensor):

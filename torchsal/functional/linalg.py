@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from torchsal.functional.checks import is_exporting
+
 
 def at_least_float32(tensor: Tensor) -> Tensor:
     """Widen half-precision values; float64 stays as it is."""
@@ -54,7 +56,7 @@ def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
     # Cholesky is quicker here, and MKL's batched LU hangs from about 150 rows after torch.set_num_threads.
     factor = torch.linalg.cholesky_ex(matrix.detach())[0]
     solution = _substitute(factor, targets.detach())
-    if not (matrix.requires_grad or targets.requires_grad or torch.compiler.is_compiling()):
+    if not (matrix.requires_grad or targets.requires_grad or is_exporting()):
         return solution
     # Each refinement makes one more order of derivative exact, at N^2 where Cholesky's backward costs N^3.
     for _ in range(2):

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from torchsal.functional.checks import check_dense, check_float, check_positive
 from torchsal.functional.linalg import as_tensor, at_least_float32, matmul, squared_distances
@@ -47,10 +48,11 @@ def mean_shift(
         offset = offset.masked_fill(~valid.unsqueeze(-1), -1e15)
     keys = torch.cat([data, offset], -1).mT.contiguous()
     precision = as_tensor(bandwidth, data).pow(-2)
+    # The shares sum to 1, so the column of ones that multiplies the offsets carries through each step.
+    shifted, data = pad(shifted, [0, 1], value=1.0), pad(data, [0, 1], value=1.0)
     for _ in range(steps):
-        logits = matmul(torch.nn.functional.pad(shifted, [0, 1], value=1.0) * precision, keys)
-        shifted = matmul(logits.softmax(-1), data)
-    return (shifted + origin).to(points.dtype)
+        shifted = matmul(matmul(shifted * precision, keys).softmax(-1), data)
+    return (shifted[..., :-1] + origin).to(points.dtype)
 
 
 def compress_queries(
