@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 import torchsal
 from experiments.datasets import dataset
+from experiments.tables import table
 from torchsal.data.datasets import TrainingDataset
 from torchsal.functional.maps import enlarge, resize
 from torchsal.lightning.feature_cache import cached
@@ -135,10 +136,10 @@ def score(model: nn.Module, validation: list[Sample]) -> dict[str, Tensor]:
     return scores.compute()
 
 
-def table(folder: Path = Path("runs/features")) -> str:
+def compare(folder: Path = Path("runs/features")) -> str:
     """The mean and standard deviation over the seeds, on all of DUTS-val."""
     training, validation = samples(folder)
-    rows = [f"| head | parameters | {' | '.join(KEYS)} |", "|---" * (2 + len(KEYS)) + "|"]
+    rows = []
     for name, build in VARIANTS.items():
         runs = []
         for seed in range(SEEDS):
@@ -149,7 +150,5 @@ def table(folder: Path = Path("runs/features")) -> str:
             runs.append(score(model, validation))
         columns = [[float(run[key]) for run in runs] for key in KEYS]
         cells = [f"{statistics.mean(column):.4f} ± {statistics.stdev(column):.4f}" for column in columns]
-        rows.append(
-            f"| {name} | {sum(part.numel() for part in model.parameters()):,} | {' | '.join(cells)} |"
-        )
-    return "\n".join(rows)
+        rows.append([name, f"{sum(part.numel() for part in model.parameters()):,}", *cells])
+    return table(["head", "parameters", *KEYS], rows)

@@ -3,7 +3,7 @@
 PySODMetrics pins old libraries, so it is installed without them:
 
     pip install --no-deps --target peers pysodmetrics==1.6.2
-    PYTHONPATH=peers python experiments/benchmark_metrics.py DATA/SOD/masks DATA/SOD-maps-DSS
+    PYTHONPATH=peers python -m experiments.benchmark_metrics DATA/SOD/masks DATA/SOD-maps-DSS
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 import py_sod_metrics
 import torch
 
+from experiments.tables import table
 from torchsal.data import find_images, read_map, read_mask
 from torchsal.metrics import SaliencyScores
 
@@ -45,9 +46,8 @@ def main() -> None:
             scores.update(saliency, mask)
             seconds[name] += time.process_time() - start
 
-    print("| scorer | ms an image | times as fast |\n|---|---|---|")
-    for name, total in seconds.items():
-        print(f"| {name} | {1000 * total / len(paths):.2f} | {seconds['PySODMetrics'] / total:.1f} |")
+    rows = [[name, f"{1000 * total / len(paths):.2f}"] for name, total in seconds.items()]
+    print(table(["scorer", "ms an image"], rows))
     found = {key: value for peer in peers for key, value in peer.get_results().items()}
     expected = {
         "max_f": found["fm"]["curve"].max(),

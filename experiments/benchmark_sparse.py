@@ -11,6 +11,7 @@ import torch
 from skimage.segmentation import random_walker
 from threadpoolctl import threadpool_limits
 
+from experiments.tables import table
 from experiments.timing import photos
 from torchsal.functional import grid_edges, sparse_harmonic_solve
 
@@ -49,7 +50,7 @@ def speed_table(sides: tuple[int, ...] = (128, 512)) -> str:
         "ours, `tolerance=1e-3`": lambda photo, labels: ours(torch.from_numpy(photo), labels, 1e-3),
         "ours, default": lambda photo, labels: ours(torch.from_numpy(photo), labels, 1e-6),
     }
-    rows = ["| grid | solver | seconds | largest error |", "|---|---|---|---|"]
+    rows = []
     for side in sides:
         images, exact = [photo / 255 for photo in photos(side, side)], None
         for name, solve in solvers.items():
@@ -60,19 +61,19 @@ def speed_table(sides: tuple[int, ...] = (128, 512)) -> str:
                 seconds = (time.process_time() - start) / len(images)
             error = "reference" if exact is None else f"{abs(found - exact).max():.0e}"
             exact = found if exact is None else exact
-            rows.append(f"| {side}x{side} | {name} | {seconds:.3f} | {error} |")
-    return "\n".join(rows)
+            rows.append([f"{side}x{side}", name, seconds, error])
+    return table(["grid", "solver", "seconds", "largest error"], rows)
 
 
 def memory_table(side: int = 512) -> str:
     """How far a forward and a backward pass raise the peak resident memory of a fresh process."""
-    rows = ["| tolerance | forward and backward, seconds | added peak memory, MB |", "|---|---|---|"]
+    rows = []
     for tolerance in (1e-2, 1e-6, 1e-10):
         # A spawned process would inherit this one's peak.
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             seconds, megabytes = pool.submit(_forward_and_backward, side, tolerance).result()
-        rows.append(f"| {tolerance:.0e} | {seconds:.2f} | {megabytes:.0f} |")
-    return "\n".join(rows)
+        rows.append([f"{tolerance:.0e}", f"{seconds:.2f}", f"{megabytes:.0f}"])
+    return table(["tolerance", "forward and backward, seconds", "added peak memory, MB"], rows)
 
 
 def _forward_and_backward(side: int, tolerance: float) -> tuple[float, float]:
@@ -83,5 +84,5 @@ def _forward_and_backward(side: int, tolerance: float) -> tuple[float, float]:
     return time.process_time() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
 
 
-def table() -> str:
+def tables() -> str:
     return f"{speed_table()}\n\n{memory_table()}"

@@ -4,6 +4,7 @@ import torch
 from torch.nn.functional import adaptive_avg_pool2d
 
 from experiments.datasets import data_folder, dataset
+from experiments.tables import table
 from torchsal import read_map
 from torchsal.functional.maps import enlarge
 from torchsal.metrics import SaliencyScores
@@ -13,7 +14,7 @@ KEYS = ("max_f", "mae", "iou")
 
 
 @torch.no_grad()
-def table() -> str:
+def compare() -> str:
     """Scores on SOD of the maps that the DSS network made of it."""
     photos, refiner = dataset("SOD"), HarmonicRefiner()
     scores: dict[str, SaliencyScores] = {}
@@ -30,8 +31,5 @@ def table() -> str:
         }
         for name, saliency in maps.items():
             scores.setdefault(name, SaliencyScores(KEYS)).update(saliency, mask[None])
-    rows = [f"| upsampling | {' | '.join(KEYS)} |", "|---" * (1 + len(KEYS)) + "|"]
-    for name, metric in scores.items():
-        found = metric.compute()
-        rows.append(f"| {name} | {' | '.join(f'{found[key]:.4f}' for key in KEYS)} |")
-    return "\n".join(rows)
+    rows = [[name, *(f"{metric.compute()[key]:.4f}" for key in KEYS)] for name, metric in scores.items()]
+    return table(["upsampling", *KEYS], rows)

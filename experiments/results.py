@@ -8,7 +8,7 @@ from typing import Any
 from torch import nn
 
 import torchsal
-from experiments import ablate_deep, baselines, refine_maps
+from experiments import ablate_deep, baselines, refine_maps, slic_accuracy
 from experiments.scoring import Scorer
 from experiments.tables import publish, table
 from experiments.train_shipped import ABLATIONS, train
@@ -107,8 +107,9 @@ JIANG_DEPARTURES = {
 TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "models": ("results.md", models),
     "fused-layers": ("results.md", fused_layers),
-    "deep-layers": ("results.md", lambda _: ablate_deep.table()),
-    "refiner": ("results.md", lambda _: refine_maps.table()),
+    "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
+    "refiner": ("results.md", lambda _: refine_maps.compare()),
+    "slic": ("results.md", lambda _: slic_accuracy.compare()),
     "paper-presets": ("methods.md", paper_presets),
     "chm-parts": ("methods.md", chm_parts),
     "li-departures": ("methods.md", partial(departures, changes=LI_DEPARTURES)),

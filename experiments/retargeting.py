@@ -15,6 +15,7 @@ from torch import Tensor
 
 import torchsal
 from experiments.datasets import data_folder
+from experiments.tables import table
 from experiments.timing import median_seconds, photo_batch, yardstick
 from torchsal.apps import best_window, retarget
 from torchsal.apps.retargeting import retarget_layers
@@ -56,19 +57,17 @@ def main() -> None:
         if mask.any():
             for method, kept in halved_masks(image, model(image[None])[0], mask.float()).items():
                 shares[method].append(float(kept.sum() / mask.sum()))
-    print(f"| method | object pixels kept, {arguments.data}, `{arguments.model}` |\n|---|---|")
-    for method, values in shares.items():
-        print(f"| {method} | {statistics.mean(values):.3f} |")
+    rows = [[method, statistics.mean(values)] for method, values in shares.items()]
+    print(table(["method", "labelled object pixels kept"], rows), end="\n\n")
 
     def seconds(image: Tensor, blank: bool) -> float:
         return median_seconds(
             lambda: retarget(image, model(image) * (not blank), width=200, height=300), 1, 1
         )
 
-    print("\n| 400x300 to 200x300, model included | time |\n|---|---|")
     for case, blank in (("usual", False), ("all 200 seams carved", True)):
         time = statistics.mean(seconds(image, blank) for image in photo_batch(4).split(1))
-        print(f"| {case} | {time / yardstick():.1f} Y |")
+        print(f"400x300 to 200x300, model included, {case}: {time / yardstick():.1f} Y")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from timeit import timeit
 
 import numpy as np
@@ -15,17 +15,22 @@ from torch import Tensor
 
 
 def median_seconds(call: Callable[[], object], budget: float = 1.0, warm_up: int = 2) -> float:
-    """The median wall time of ``call`` over about ``budget`` seconds, and at least three calls."""
+    """The median wall time of ``call`` over about ``budget`` seconds."""
     for _ in range(warm_up):
         call()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < budget:
+    while not times or sum(times) < budget:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:.{2 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f}"
+
+
+@lru_cache(maxsize=1)
 def photos(height: int = 300, width: int = 400) -> list[np.ndarray]:
     """Four uint8 photos that scikit-image ships; no model was tuned on them."""
     originals = [data.chelsea(), data.astronaut(), data.coffee(), data.rocket()]
@@ -46,7 +51,6 @@ def yardstick() -> float:
         )
 
 
-def seconds_and_yardsticks(measure: Callable[[], float]) -> tuple[float, float]:
-    """The median of three measurements, in seconds and in Y. Machines drift, so Y is taken beside each."""
-    pairs = [(measure(), yardstick()) for _ in range(3)]
-    return statistics.median(own for own, _ in pairs), statistics.median(own / y for own, y in pairs)
+def best_of(*measures: Callable[[], float], rounds: int = 3) -> list[float]:
+    """Each one's lowest result. They take turns, so that a slow spell of the machine spoils a round only."""
+    return np.min([[measure() for measure in measures] for _ in range(rounds)], 0).tolist()
