@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import torch
 import torch._inductor.config
@@ -31,7 +32,8 @@ def compiled(only: str | None) -> str:
             homes[name] = worker
 
     spawn = multiprocessing.get_context("spawn")
-    with ExitStack() as stack, ThreadPoolExecutor() as threads:
+    with TemporaryDirectory() as cache, ExitStack() as stack, ThreadPoolExecutor() as threads:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache  # or a second run would time the cache
         workers = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in range(os.cpu_count() or 1)]
         list(threads.map(keep_busy, workers))
         rows = [homes[name].submit(_row, name).result() for name in names]
