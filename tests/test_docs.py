@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
 
 import torchsal
 from tests import toys
@@ -24,7 +25,10 @@ def test_examples_run(page, photos, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
-    assert len(names) > 2
+    promised = re.findall(r'(?:write_image|export)\(.*, "([^"]+)"\)', "".join(examples(page)))
+    assert [name for name in promised if not Path(name).stat().st_size] == []
+    tensors = {name: value for name, value in names.items() if isinstance(value, torch.Tensor)}
+    assert tensors and [name for name, value in tensors.items() if not value.isfinite().all()] == []
 
 
 def test_links_lead_to_files():

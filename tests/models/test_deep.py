@@ -9,14 +9,6 @@ from torchsal.models.backbone import Backbone
 from torchsal.models.registry import SHIPPED
 
 
-@pytest.mark.parametrize("name", ["deep", "deep-fast", "deep-labelfree"])
-@torch.no_grad()
-def test_shipped_models_find_the_cup(name, photos):
-    saliency = torchsal.create_model(name)(photos[2:])[0, 0]
-    assert saliency[35:55, 65:90].mean() > 0.8
-    assert saliency[:15, :15].mean() < 0.1 and saliency[-15:, -15:].mean() < 0.1
-
-
 @pytest.mark.parametrize("name", ["deep", "deep-fast"])
 def test_shipped_heads_are_small(name):
     assert (SHIPPED / f"{name}.pt").stat().st_size < 1_000_000

@@ -1,0 +1,43 @@
+trainer:
+  max_epochs: 1
+model: chm
+weights: null
+options: {}
+out: run
+resume: false
+seed: 0
+monitor: max_f
+train:
+  parameters:
+  - omega_e
+  loss:
+    bce: 1.0
+    iou: 1.0
+    auxiliary: 0.5
+    margin: 0.001
+  lr: 0.05
+  constants_lr: null
+  weight_decay: 0.01
+  warmup: 0.05
+  val_keys:
+  - max_f
+  - mae
+  - voc_overlap
+  - iou
+data:
+  train: data
+  val: data
+  size:
+  - 48
+  - 64
+  batch_size: 2
+  augment:
+    flip: 0.5
+    crop: 0.0
+    brightness: 0.0
+    contrast: 0.0
+    saturation: 0.0
+    hue: 0.0
+    shuffle_channels: 0.0
+  cache: true
+  workers: 0
