@@ -5,14 +5,11 @@ from collections.abc import Callable
 
 import torch
 
-from experiments import benchmark_commands as commands
-from experiments import benchmark_modules as modules
-from experiments import benchmark_peers as peers
-from experiments import benchmark_sparse
-from experiments.benchmark_compiled import compiled
-from experiments.subjects import GRAPH_LAYERS, IMAGE_LAYERS, MODELS, subjects
-from experiments.tables import publish
-from experiments.timing import best_of, yardstick
+from experiments.benchmarks import commands, modules, peers, sparse
+from experiments.benchmarks.compiled import compiled
+from experiments.benchmarks.subjects import GRAPH_LAYERS, IMAGE_LAYERS, MODELS, subjects
+from experiments.common.tables import publish
+from experiments.common.timing import best_of, yardstick
 
 TABLES: dict[str, Callable[[str | None], str]] = {
     "models": lambda only: (
@@ -23,7 +20,7 @@ TABLES: dict[str, Callable[[str | None], str]] = {
     "sizes": modules.sizes,
     "growth": modules.growth,
     "solvers": peers.solvers,
-    "sparse": lambda _: benchmark_sparse.tables(),
+    "sparse": lambda _: sparse.tables(),
     "commands": commands.whole_commands,
     "overlap": commands.overlap,
     "compiled": compiled,

@@ -2,9 +2,9 @@
 
 import torch
 
-from experiments.datasets import dataset
+from experiments.common.datasets import dataset
 from torchsal.functional.priors import chromaticity
-from torchsal.models.priors import HISTOGRAMS
+from torchsal.models.jiang.priors import HISTOGRAMS
 
 BINS = 32
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 
-from experiments.tables import DOCS
+from experiments.common.tables import DOCS
 from torchsal.functional import harmonic_profits, open_facilities
 from torchsal.functional.graphs import knn_affinity
 

@@ -8,12 +8,13 @@ from typing import Any
 from torch import nn
 
 import torchsal
-from experiments import ablate_deep, baselines, refine_maps, slic_accuracy
-from experiments.scoring import Scorer
-from experiments.tables import publish, table
+from experiments.accuracy import ablate_deep, baselines, refine_maps, slic_accuracy
+from experiments.accuracy.scoring import Scorer
+from experiments.common.tables import publish, table
 from experiments.train_shipped import ABLATIONS, train
 
 Row = tuple[str, Callable[[], nn.Module]]
+UNTRAINED = ["svm", "svm-global", "hypergraph", "chm", "submodular"]
 VAL = [("DUTS-val", "max_f"), ("DUTS-val", "mae"), ("DUTS-val", "voc_overlap")]
 SHORT = [("DUTS-val", "max_f"), ("ECSSD", "max_f"), ("SOD", "max_f"), ("SOD", "voc_overlap")]
 FULL = [("ECSSD", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "iou")]
@@ -33,9 +34,12 @@ def scores_table(score: Scorer, columns: list[tuple[str, str]], rows: list[Row])
 
 
 def models(score: Scorer) -> str:
-    names = torchsal.list_models()
-    rows = [("centre blob", baselines.CentreBlob), *map(model, names[:5])]
-    rows += [model("chm", weights="tuned"), model("submodular", weights="tuned"), *map(model, names[5:])]
+    rows = [("centre blob", baselines.CentreBlob), *map(model, UNTRAINED)]
+    rows += [
+        model("chm", weights="tuned"),
+        model("submodular", weights="tuned"),
+        *map(model, [name for name in torchsal.list_models() if name not in UNTRAINED]),
+    ]
     return scores_table(score, FULL, rows)
 
 
@@ -48,7 +52,7 @@ def fused_layers(score: Scorer) -> str:
 
 
 def paper_presets(score: Scorer) -> str:
-    return scores_table(score, SHORT, [model(name, preset="paper") for name in torchsal.list_models()[:5]])
+    return scores_table(score, SHORT, [model(name, preset="paper") for name in UNTRAINED])
 
 
 def chm_parts(score: Scorer) -> str:

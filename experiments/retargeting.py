@@ -14,9 +14,9 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 
 import torchsal
-from experiments.datasets import data_folder
-from experiments.tables import table
-from experiments.timing import median_seconds, photo_batch, yardstick
+from experiments.common.datasets import data_folder
+from experiments.common.tables import table
+from experiments.common.timing import median_seconds, photo_batch, yardstick
 from torchsal.apps import best_window, retarget
 from torchsal.apps.retargeting import retarget_layers
 from torchsal.apps.seams import carve_seams

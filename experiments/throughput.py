@@ -8,8 +8,8 @@ import argparse
 import torch
 from torch.utils.benchmark import Timer
 
-from experiments.subjects import MODELS, Size, subjects
-from experiments.tables import table
+from experiments.benchmarks.subjects import MODELS, Size, subjects
+from experiments.common.tables import table
 
 
 @torch.no_grad()

@@ -11,9 +11,9 @@ import torch
 import yaml
 
 import torchsal
-from experiments.datasets import data_folder
+from experiments.common.datasets import data_folder
 from torchsal.cli import fit
-from torchsal.models.cues import CUES
+from torchsal.models.fused.cues import CUES
 from torchsal.models.registry import SHIPPED
 
 CONFIGS = Path(__file__).parents[1] / "configs"

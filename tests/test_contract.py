@@ -143,7 +143,7 @@ def gradients(module, case, images):
 
 
 def test_every_model_is_covered():
-    assert list(MODELS) == torchsal.list_models()
+    assert sorted(MODELS) == torchsal.list_models()
 
 
 def test_importing_loads_no_heavy_library():

@@ -11,7 +11,7 @@ from PIL import Image
 from pytorch_lightning import Callback
 
 from torchsal.cli import main
-from torchsal.models.registry import MODELS
+from torchsal.models import register
 from torchsal.nn.constrained import Fraction, Positive
 
 
@@ -58,5 +58,5 @@ def make_data(folder, count=7, images="images", masks="masks"):
 
 
 if __name__ == "__main__":
-    MODELS["toy"] = Toy
+    register("toy")(Toy)
     sys.exit(max(main(command) for command in json.loads(sys.argv[1])))

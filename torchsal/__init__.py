@@ -5,6 +5,8 @@ from torchsal.data import read_image, read_map, read_mask, write_image
 from torchsal.exporting import export
 from torchsal.models import create_model, list_models, load_model, save_weights
 
+__version__ = "0.2.0.dev0"
+
 __all__ = [
     "create_model",
     "export",

@@ -9,13 +9,13 @@ from tests import toys
 from torchsal import create_model, read_image, read_mask, save_weights, write_image
 from torchsal.cli import main
 from torchsal.metrics import KEYS, SaliencyScores
-from torchsal.models.registry import MODELS
+from torchsal.models.registry import MODELS, Registered
 
 
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(MODELS, "toy", toys.Toy)
+    monkeypatch.setitem(MODELS, "toy", Registered(toys.Toy))
     toys.make_data(tmp_path / "data", 3)
 
 

@@ -12,7 +12,7 @@ import torch
 from tests import toys
 from torchsal import create_model, load_model
 from torchsal.cli import main
-from torchsal.models.registry import MODELS
+from torchsal.models.registry import MODELS, Registered
 
 CONFIG = """
 model: toy
@@ -25,7 +25,7 @@ trainer: {max_epochs: 3}
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(MODELS, "toy", toys.Toy)
+    monkeypatch.setitem(MODELS, "toy", Registered(toys.Toy))
     toys.make_data(tmp_path / "data")
     (tmp_path / "toy.yaml").write_text(CONFIG)
 

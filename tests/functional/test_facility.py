@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from experiments.lazy_greedy import lazy_greedy
+from experiments.benchmarks.lazy_greedy import lazy_greedy
 from torchsal.functional import facility_location, open_facilities, soft_facility_location
 
 

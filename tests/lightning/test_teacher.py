@@ -9,7 +9,7 @@ from torchvision.transforms import v2
 
 from torchsal import create_model, load_model
 from torchsal.lightning import SaliencyLoss, SaliencyModule, fit
-from torchsal.models.submodular import SubmodularSettings
+from torchsal.models.jiang.submodular import SubmodularSettings
 from torchsal.nn import paper_parameters
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -64,7 +64,7 @@ def test_bad_segments_are_named(photos):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("cmh", {}, "expected one of svm, "),
+        ("cmh", {}, "expected one of chm, "),
         ("chm", {"preset": "best"}, "'default' or 'paper', got 'best'"),
         ("chm", {"sigmaa": 1}, "unknown option 'sigmaa'"),
         ("chm", {"hard": "no"}, "hard to be like False, got 'no'"),

@@ -18,7 +18,7 @@ from torchsal.metrics import MaxF
 
 PINNED = Path(__file__).parent / "pinned"
 SHIPPED = {name: (name, {}) for name in torchsal.list_models()}
-SHIPPED |= {f"{name}-tuned": (name, {"weights": "tuned"}) for name in ("chm", "submodular")}
+SHIPPED |= {f"{name}-tuned": (name, {"weights": "tuned"}) for name in torchsal.list_models("tuned")}
 SHIPPED |= {f"{name}-paper": (name, {"preset": "paper"}) for name in ("chm", "submodular")}
 
 

@@ -27,7 +27,7 @@ def check_pair(image: Tensor, saliency: Tensor) -> None:
     check_images(image if image.ndim == 4 else image[None])
 
 
-def check_size(width: int, height: int) -> None:
+def check_output_size(width: int, height: int) -> None:
     """Expect a size in whole pixels, within the pixel limit."""
     if not all(isinstance(side, Integral) and side > 0 for side in (width, height)):
         raise ValueError(f"expected a width and height in whole pixels, above 0, got {width}x{height}")

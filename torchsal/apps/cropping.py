@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from torchsal.apps.checks import check_pair, check_saliency, check_size
-from torchsal.apps.scaling import resize, stretch
+from torchsal.apps.checks import check_output_size, check_pair, check_saliency
+from torchsal.apps.scaling import resize_picture, stretch_saliency
 
 NEARLY_BEST = 0.99  # windows that hold this share of the best one's saliency count as tied
 
@@ -37,12 +37,12 @@ def crop(
     if aspect is not None and width is None and height is None:
         rows, columns = height, width = _largest_window(image, aspect)
     elif aspect is None and width is not None and height is not None:
-        check_size(width, height)
+        check_output_size(width, height)
         rows, columns = _largest_window(image, width / height) if scale else (height, width)
     else:
         raise ValueError(f"expected width and height, or aspect alone, got {width=}, {height=}, {aspect=}")
     top, left = best_window(saliency, width=columns, height=rows)
-    return resize(image[:, top : top + rows, left : left + columns], height, width)
+    return resize_picture(image[:, top : top + rows, left : left + columns], height, width)
 
 
 def best_window(saliency: Tensor, *, width: int, height: int) -> tuple[int, int]:
@@ -51,14 +51,14 @@ def best_window(saliency: Tensor, *, width: int, height: int) -> tuple[int, int]
     Among near ties it is the one best centred on the saliency, which keeps an object off the edges.
     """
     check_saliency(saliency)
-    check_size(width, height)
+    check_output_size(width, height)
     rows, columns = saliency.shape[-2:]
     if height > rows or width > columns:
         raise ValueError(
             f"a {width}x{height} window does not fit in a {columns}x{rows} image; "
             "ask for a smaller one, or for scaling"
         )
-    mass = stretch(saliency).view(rows, columns)
+    mass = stretch_saliency(saliency).view(rows, columns)
     if not mass.any():
         return (rows - height) // 2, (columns - width) // 2
     held = _running_sums(_running_sums(mass, height, dim=0), width, dim=1)

@@ -9,7 +9,7 @@ import torch
 from kornia.color import rgb_to_grayscale
 from torch import Tensor, nn
 
-from torchsal.apps.scaling import resize
+from torchsal.apps.scaling import resize_picture
 from torchsal.functional.checks import check_images
 
 CASCADE = "haarcascade_frontalface_alt2.xml"
@@ -28,7 +28,7 @@ def detect_faces(images: Tensor) -> Tensor:
     shrink = min(1, SEARCH_SIDE / max(height, width))
     size = max(1, round(height * shrink)), max(1, round(width * shrink))
     for image, face_map in zip(images.detach(), faces, strict=True):
-        grey = rgb_to_grayscale(resize(image, *size))[0].float().clamp(0, 1).mul(255).round().byte()
+        grey = rgb_to_grayscale(resize_picture(image, *size))[0].float().clamp(0, 1).mul(255).round().byte()
         boxes = _cascade().detectMultiScale(
             grey.cpu().numpy(), minNeighbors=MIN_NEIGHBOURS, minSize=(MIN_FACE, MIN_FACE)
         )

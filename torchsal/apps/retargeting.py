@@ -8,8 +8,8 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, max_pool2d
 
-from torchsal.apps.checks import check_pair, check_size
-from torchsal.apps.scaling import resize, stretch
+from torchsal.apps.checks import check_output_size, check_pair
+from torchsal.apps.scaling import resize_picture, stretch_saliency
 from torchsal.apps.seams import carve_seams
 
 SALIENCY_WEIGHT = 2.0  # the cost of a fully salient pixel, where an edge from black to white costs 1
@@ -33,7 +33,7 @@ def retarget(
             every seam would.
     """
     check_pair(image, saliency)
-    check_size(width, height)
+    check_output_size(width, height)
     if protect is not None and (protect.shape != saliency.shape or protect.dtype != torch.bool):
         raise ValueError(
             f"expected a bool protect mask of shape {tuple(saliency.shape)}, as the image's map, "
@@ -57,15 +57,15 @@ def retarget_layers(
     excess = columns - max(1, round(width * rows / height))
     if excess:
         layers = _carve(layers, image, saliency, protect, excess)
-    return resize(layers, height, width)
+    return resize_picture(layers, height, width)
 
 
 def _carve(layers: Tensor, image: Tensor, saliency: Tensor, protect: Tensor | None, excess: int) -> Tensor:
     rows, columns = image.shape[-2:]
     shrink = min(1, (SEARCH_PIXELS / (rows * columns)) ** 0.5, SEARCH_SIDE / max(rows, columns))
     size = max(1, round(rows * shrink)), max(1, round(columns * shrink))
-    grey = _plane(resize(rgb_to_grayscale(image.detach()), *size))
-    importance = _plane(stretch(resize(saliency, *size)))
+    grey = _plane(resize_picture(rgb_to_grayscale(image.detach()), *size))
+    importance = _plane(stretch_saliency(resize_picture(saliency, *size)))
     barrier = None
     if protect is not None and protect.any():
         covered = adaptive_max_pool2d(protect.float(), size)
@@ -80,7 +80,7 @@ def _carve(layers: Tensor, image: Tensor, saliency: Tensor, protect: Tensor | No
         return layers
     width = columns - (excess if carved == wanted else round(carved * step))
     skipped = torch.from_numpy(kept - np.arange(kept.shape[1])).to(layers.device)
-    shifts = resize(skipped[None] * ((columns - width) / carved), rows, width).round_().long()
+    shifts = resize_picture(skipped[None] * ((columns - width) / carved), rows, width).round_().long()
     sources = shifts.add_(torch.arange(width, device=layers.device))
     return layers.gather(2, sources.expand(len(layers), -1, -1))
 

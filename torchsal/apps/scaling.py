@@ -6,12 +6,12 @@ from torchsal.functional import maps
 from torchsal.functional.linalg import at_least_float32
 
 
-def stretch(saliency: Tensor) -> Tensor:
+def stretch_saliency(saliency: Tensor) -> Tensor:
     """Each (...,1,H,W) map scaled to span [0,1], without its gradient. A constant map becomes 0."""
     return maps.stretch_maps(at_least_float32(saliency.detach()))
 
 
-def resize(image: Tensor, height: int, width: int) -> Tensor:
+def resize_picture(image: Tensor, height: int, width: int) -> Tensor:
     """(C,H,W) at another size, antialiased."""
     if image.shape[-2:] == (height, width):
         return image

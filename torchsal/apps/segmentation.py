@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from torchsal.apps.checks import check_pair, check_saliency
-from torchsal.apps.scaling import stretch
+from torchsal.apps.scaling import stretch_saliency
 
 CUTOUT_CEILING = 0.5
 
@@ -19,7 +19,7 @@ def adaptive_mask(saliency: Tensor, ceiling: float = 0.9) -> Tensor:
     tensor([[[False, False, False,  True]]])
     """
     check_saliency(saliency)
-    saliency = stretch(saliency)
+    saliency = stretch_saliency(saliency)
     threshold = (2 * saliency.mean((-2, -1), keepdim=True)).clamp(max=ceiling)
     return (saliency >= threshold) & (saliency > 0)
 

@@ -8,8 +8,7 @@ import torch
 from torch import nn
 
 from torchsal.models import create_model, list_models, load_model
-
-DEFAULT_MODEL = "fused"
+from torchsal.models.registry import DEFAULT_MODEL
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from torchsal.apps.checks import check_size
+from torchsal.apps.checks import check_output_size
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,18})?|\.\d{1,18})"
 _BY = r"\s*[xX\N{MULTIPLICATION SIGN}]\s*"
@@ -35,7 +35,7 @@ def parse_size(text: str) -> Size:
         size = Size(*(int(pixels) if pixels else Fraction(percent) / 100 for pixels, percent in sides))
         if min(size) > 0:
             try:
-                check_size(**size.in_pixels(1, 1))
+                check_output_size(**size.in_pixels(1, 1))
             except ValueError as error:
                 raise argparse.ArgumentTypeError(str(error)) from None
             return size

@@ -1,12 +1,14 @@
 """The mathematics: pure functions on batched tensors."""
 
 from torchsal.functional.boundaries import border_lengths, boundary_sums, strong_edges
+from torchsal.functional.contrast import colour_contrast, spatial_compactness
 from torchsal.functional.facility import (
     Facilities,
     facility_location,
     open_facilities,
     soft_facility_location,
 )
+from torchsal.functional.graphs import cluster_representatives, gaussian_smooth, knn_affinity
 from torchsal.functional.harmonic import harmonic_profits, harmonic_solve, soft_harmonic_solve
 from torchsal.functional.hypergraph import (
     hyperedge_saliency,
@@ -16,9 +18,11 @@ from torchsal.functional.hypergraph import (
 )
 from torchsal.functional.modes import mean_shift
 from torchsal.functional.pooling import pool, unpool
+from torchsal.functional.priors import centre_prior, colour_prior
 from torchsal.functional.sparse import ConvergenceError, grid_edges, sparse_harmonic_solve
 from torchsal.functional.superpixels import Superpixels, slic, soft_pool, soft_unpool
 from torchsal.functional.svm import ls_svm
+from torchsal.functional.windows import centre_surround_saliency
 
 __all__ = [
     "ConvergenceError",
@@ -26,12 +30,19 @@ __all__ = [
     "Superpixels",
     "border_lengths",
     "boundary_sums",
+    "centre_prior",
+    "centre_surround_saliency",
+    "cluster_representatives",
+    "colour_contrast",
+    "colour_prior",
     "facility_location",
+    "gaussian_smooth",
     "grid_edges",
     "harmonic_profits",
     "harmonic_solve",
     "hyperedge_saliency",
     "hypergraph_incidence",
+    "knn_affinity",
     "ls_svm",
     "mean_shift",
     "open_facilities",
@@ -43,6 +54,7 @@ __all__ = [
     "soft_pool",
     "soft_unpool",
     "sparse_harmonic_solve",
+    "spatial_compactness",
     "strong_edges",
     "unpool",
     "vertex_saliency",

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.checks import check_dense, check_flags, check_float
 from torchsal.functional.linalg import as_tensor, at_least_float32
 from torchsal.functional.padding import without_padding
 from torchsal.functional.relaxation import check_temperature, choose, step
+from torchsal.functional.results import exportable
 
 
+@exportable
 class Facilities(NamedTuple):
     """What the K greedy steps found, for N clients and J sites."""
 
@@ -20,9 +21,6 @@ class Facilities(NamedTuple):
     regions: Tensor  # (...,N,K), the same shares by step
     order: Tensor  # (...,K) long, the site that each step opened, or -1
     gains: Tensor  # (...,K), each step's marginal gain, net of the cost
-
-
-_register_namedtuple(Facilities, serialized_type_name="torchsal.Facilities")  # for torch.export.save
 
 
 def facility_location(profit: Tensor, cost: float | Tensor, max_open: int) -> Tensor:

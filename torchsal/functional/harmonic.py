@@ -85,11 +85,11 @@ def harmonic_profits(
     """
     check_float(prior, "prior", "(...,N)", 1)
     _check_graph(affinity, prior.unsqueeze(-1))
-    links = _links(affinity, valid)
-    to_prior = as_tensor(theta, links)
-    degree = as_tensor(z, links) - links.sum(-1)
+    off_diagonal = _off_diagonal(affinity, valid)
+    to_prior = as_tensor(theta, off_diagonal)
+    degree = as_tensor(z, off_diagonal) - off_diagonal.sum(-1)
     # G = S D with S symmetric, and D cancels in G_ij / G_jj.
-    green = invert_positive_definite(_with_diagonal((1 - to_prior) * links, degree))
+    green = invert_positive_definite(_with_diagonal((1 - to_prior) * off_diagonal, degree))
     leak = (to_prior * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1)
     green, leak = _broadcast_graph(green, without_padding(leak, valid))
     base = matmul(green, leak)
@@ -106,24 +106,24 @@ def _check_graph(affinity: Tensor, values: Tensor) -> None:
 def _solve(affinity: Tensor, values: Tensor, confidence: Tensor, valid: Tensor | None) -> Tensor:
     confidence = without_padding(confidence.unsqueeze(-1), valid)
     pull = confidence * without_padding(values, valid)
-    links, pull = _broadcast_graph(_links(affinity, valid).double(), pull)
-    system = _with_diagonal(links.contiguous(), confidence.squeeze(-1) - links.sum(-1))
+    off_diagonal, pull = _broadcast_graph(_off_diagonal(affinity, valid).double(), pull)
+    system = _with_diagonal(off_diagonal.contiguous(), confidence.squeeze(-1) - off_diagonal.sum(-1))
     return solve_positive_definite(system, pull).to(values.dtype)
 
 
-def _links(affinity: Tensor, valid: Tensor | None) -> Tensor:
+def _off_diagonal(affinity: Tensor, valid: Tensor | None) -> Tensor:
     """``-W``, which is the Laplacian off its diagonal."""
     weights = at_least_float32(affinity)
-    links = mask_pairs((weights + weights.mT).mul_(-0.5), valid)
-    links.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
-    return links
+    off_diagonal = mask_pairs((weights + weights.mT).mul_(-0.5), valid)
+    off_diagonal.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
+    return off_diagonal
 
 
-def _with_diagonal(links: Tensor, degree: Tensor) -> Tensor:
-    """Turn ``links`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
+def _with_diagonal(off_diagonal: Tensor, degree: Tensor) -> Tensor:
+    """Turn ``-W`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
     leak = 2e-15 if degree.dtype == torch.float64 else 1e-6
-    links.diagonal(0, -2, -1).copy_(torch.where(degree > 1e-30, degree * (1 + leak), 1.0))
-    return links
+    off_diagonal.diagonal(0, -2, -1).copy_(torch.where(degree > 1e-30, degree * (1 + leak), 1.0))
+    return off_diagonal
 
 
 def _broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d_with_indices, pad
-from torch.utils._pytree import _register_namedtuple
 
 from torchsal.functional.cells import (
     cell_shape,
@@ -25,17 +24,16 @@ from torchsal.functional.checks import check_maps, check_size
 from torchsal.functional.linalg import at_least_float32, matmul
 from torchsal.functional.maps import pixel_centres
 from torchsal.functional.relaxation import check_temperature
+from torchsal.functional.results import exportable
 
 
+@exportable
 class Superpixels(NamedTuple):
     """Superpixels numbered row by row on their grid."""
 
     labels: Tensor  # (B,H,W) long
     assignment: Tensor  # (B,9,H,W), each pixel's share in the 3x3 superpixels around its cell
     centres: Tensor  # (B,C,rows,columns), the features that the pixels were compared with
-
-
-_register_namedtuple(Superpixels, serialized_type_name="torchsal.Superpixels")  # for torch.export.save
 
 
 def slic(

@@ -36,6 +36,7 @@ def centre_surround_saliency(
     Returns:
         (B,1,H/stride,W/stride), 0 in a flat area.
     """
+    centre_nu, surround_nu = 0.5, 0.01
     side = 2 * reach + 1
     surround = side * side - 1
     # From 50 negatives on, a flat area would score 1.
@@ -52,9 +53,12 @@ def centre_surround_saliency(
 
     is_centre = (torch.arange(side * side, device=images.device) == surround // 2).to(images.dtype)
     labels = 2 * is_centre - 1
-    costs = c.to(images.dtype) * (0.01 + 0.49 * is_centre)
+    costs = c.to(images.dtype) * (centre_nu * is_centre + surround_nu * (1 - is_centre))
     decisions = labels - solve_ls_svm(kernels, labels, costs)[0] / costs
     correct = (step(-decisions, temperature) * (1 - is_centre)).sum(-1) / surround
     # A flat area lies close to the hyperplane, where the relaxed sign is far from 0.
-    flat = step(images.new_full([], (0.01 * surround - 0.5) / (0.01 * surround + 0.5)), temperature)
+    flat = step(
+        images.new_full([], (surround_nu * surround - centre_nu) / (surround_nu * surround + centre_nu)),
+        temperature,
+    )
     return ((correct - flat) / (1 - flat)).unsqueeze(1)

@@ -1,49 +1,60 @@
 """Models by name."""
 
 from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 
-from torchsal.models.chm import CHM
-from torchsal.models.deep import Deep, DeepFast
-from torchsal.models.fused import Fused
-from torchsal.models.fused_fast import FusedFast
-from torchsal.models.hypergraph import Hypergraph
-from torchsal.models.labelfree import DeepLabelFree
 from torchsal.models.settings import check_option
-from torchsal.models.submodular import Submodular
-from torchsal.models.svm import GlobalSVM, LocalSVM
 from torchsal.models.weights import read_weights
 from torchsal.nn import paper_parameters
 
 SHIPPED = Path(__file__).parent / "shipped"
+DEFAULT_MODEL = "fused"
 
-MODELS: dict[str, Callable[..., nn.Module]] = {
-    "svm": LocalSVM,
-    "svm-global": GlobalSVM,
-    "hypergraph": Hypergraph,
-    "chm": CHM,
-    "submodular": Submodular,
-    "fused": Fused,
-    "fused-fast": FusedFast,
-    "deep": Deep,
-    "deep-fast": DeepFast,
-    "deep-labelfree": DeepLabelFree,
-}
-TRAINED = ("fused", "fused-fast", "deep", "deep-fast")
-TUNABLE = ("chm", "submodular")
+Shipped = Literal["trained", "tuned"]
+Model = TypeVar("Model", bound=type[nn.Module])
 
 
-def list_models() -> list[str]:
-    """The names that ``create_model`` accepts."""
-    return list(MODELS)
+class Registered(NamedTuple):
+    build: Callable[..., nn.Module]  # its signature lists the model's options
+    shipped: Shipped | None = None
 
 
-def create_model(name: str, *, weights: str | PathLike[str] | None = None, **options: Any) -> nn.Module:
+MODELS: dict[str, Registered] = {}
+
+
+def register(name: str, shipped: Shipped | None = None, **defaults: Any) -> Callable[[Model], Model]:
+    """A class decorator that makes a model known to ``create_model`` and to every command.
+
+    Args:
+        name: what users call it.
+        shipped: ``"trained"`` if it loads shipped/NAME.pt by default, and ``"tuned"`` if ``weights="tuned"``
+            loads shipped/NAME-tuned.pt.
+        **defaults: options that differ, under this name, from the class's own defaults.
+    """
+
+    def add(model: Model) -> Model:
+        if name in MODELS:
+            raise ValueError(f"a model named {name!r} is registered already")
+        MODELS[name] = Registered(partial(model, **defaults) if defaults else model, shipped)
+        return model
+
+    return add
+
+
+def list_models(shipped: Shipped | None = None) -> list[str]:
+    """The names that ``create_model`` accepts, sorted; or only those with that kind of shipped weights."""
+    return sorted(name for name, model in MODELS.items() if shipped in (None, model.shipped))
+
+
+def create_model(
+    name: str = DEFAULT_MODEL, *, weights: str | PathLike[str] | None = None, **options: Any
+) -> nn.Module:
     """Build a detector that maps (B,3,H,W) RGB in [0,1] to (B,1,H,W) saliency in [0,1].
 
     Args:
@@ -53,7 +64,7 @@ def create_model(name: str, *, weights: str | PathLike[str] | None = None, **opt
         **options: the model's own, such as ``hard=True`` or ``preset="paper"``. They override stored ones.
     """
     if name not in MODELS:
-        raise ValueError(f"unknown model {name!r}; expected one of {', '.join(MODELS)}")
+        raise ValueError(f"unknown model {name!r}; expected one of {', '.join(list_models())}")
     path = _weights_path(name, weights)
     if path is None:
         return _build(name, options)
@@ -62,7 +73,9 @@ def create_model(name: str, *, weights: str | PathLike[str] | None = None, **opt
         raise ValueError(f"expected weights for {name!r}, but {path} holds weights for {stored['model']!r}")
     model = _build(name, stored["options"] | options)
     state = stored["state_dict"]
-    if options and name not in TRAINED:  # a constant that the caller sets wins over its stored value
+    if (
+        options and MODELS[name].shipped != "trained"
+    ):  # a constant that the caller sets wins over its stored value
         state = state | _changed_constants(_build(name, stored["options"]), model)
     try:
         model.load_state_dict(state)
@@ -79,12 +92,14 @@ def load_model(path: str | PathLike[str], **options: Any) -> nn.Module:
 
 def _weights_path(name: str, weights: str | PathLike[str] | None) -> Path | None:
     if weights is None:
-        return SHIPPED / f"{name}.pt" if name in TRAINED else None
+        return SHIPPED / f"{name}.pt" if MODELS[name].shipped == "trained" else None
     if weights == "untrained":
         return None
     if weights == "tuned":
-        if name not in TUNABLE:
-            raise ValueError(f"weights='tuned' exists for {' and '.join(TUNABLE)}, not for {name!r}")
+        if MODELS[name].shipped != "tuned":
+            raise ValueError(
+                f"weights='tuned' exists for {' and '.join(list_models('tuned'))}, not for {name!r}"
+            )
         return SHIPPED / f"{name}-tuned.pt"
     return Path(weights)
 
@@ -99,11 +114,11 @@ def _changed_constants(before: nn.Module, after: nn.Module) -> dict[str, Tensor]
 
 def _build(name: str, options: dict[str, Any]) -> nn.Module:
     check_option("hard", options.get("hard", False), False)
-    accepted = signature(MODELS[name])
+    accepted = signature(MODELS[name].build)
     try:
         accepted.bind(**options)
     except TypeError as error:
         raise ValueError(f"{name} {error}; expected {', '.join(accepted.parameters)}") from None
-    model: Any = MODELS[name](**options)
+    model: Any = MODELS[name].build(**options)
     model.recipe = (name, options)  # what a weight file needs to build it again
     return model.eval()

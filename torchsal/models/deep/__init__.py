@@ -1,0 +1,1 @@
+"""Detectors on a pretrained backbone."""

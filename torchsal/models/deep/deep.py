@@ -1,0 +1,101 @@
+"""A small trained head and the harmonic refiner on a pretrained backbone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.linalg import at_least_float32
+from torchsal.models.backbone import Backbone
+from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
+from torchsal.models.deep.decoder import Context, Detail
+from torchsal.models.registry import register
+from torchsal.nn import HarmonicRefiner
+
+MOBILENET = "mobilenetv3_large_100.ra_in1k"
+CELL = 12  # features at least this many pixels apart describe objects; finer ones only their outlines
+
+
+@register("deep", shipped="trained")
+class Deep(BackboneDetector):
+    """``deep`` and ``deep-fast``. Another backbone, stages or widths need ``weights="untrained"`` and a fit.
+
+    Args:
+        backbone: timm's name for a CNN or a vision transformer.
+        stages: the CNN's stages, or the transformer's blocks, that the head reads.
+        size: the side of the working image.
+        freeze: keep the backbone out of training.
+        pretrained: false gives the backbone random weights.
+        width: channels of the head on the backbone's grid.
+        depth: its blocks.
+        detail: channels of the head at four times that resolution.
+        dropout: the share of the backbone's channels that ``training_maps`` hides from the head.
+        refine: false skips the refiner, which makes the first epochs of training several times cheaper.
+        grid: the refiner's superpixels along each side.
+        hard: assign each pixel to one superpixel.
+    """
+
+    source: Tensor
+
+    def __init__(
+        self,
+        backbone: str = DINOV2_SMALL,
+        stages: Sequence[int] = (5, 8, 11),
+        size: int = 308,
+        freeze: bool = True,
+        pretrained: bool = True,
+        width: int = 80,
+        depth: int = 2,
+        detail: int = 16,
+        dropout: float = 0.1,
+        refine: bool = True,
+        grid: int = 24,
+        hard: bool = False,
+    ) -> None:
+        super().__init__(
+            size, Backbone(backbone, size, stages, freeze, attention=True, pretrained=pretrained)
+        )
+        channels, sides = self.backbone.channels, self.backbone.sides
+        self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
+        self.register_buffer("source", torch.tensor(list(f"{backbone} {list(stages)}".encode())).byte())
+        self.dropout = float(dropout)
+        self.context = Context(channels[self.fine :], width, depth)
+        self.detail = Detail(width, channels[: self.fine], detail)
+        self.refine = refine
+        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard).requires_grad_(refine)
+
+    @torch.jit.export
+    def explain(self, images: Tensor) -> dict[str, Tensor]:
+        working = self.working_copy(images)
+        found = self._decode(self.backbone(working), working)
+        found["map"] = self.finish(found["score"].sigmoid(), working, images)
+        return found
+
+    def training_maps(self, images: Tensor) -> Tensor:
+        """The map with dropout, which stands in for augmentation on cached features."""
+        working = self.working_copy(images)
+        features = [torch.nn.functional.dropout2d(maps, self.dropout) for maps in self.backbone(working)]
+        return self._decode(features, working)["score"].sigmoid()
+
+    def _decode(self, features: list[Tensor], working: Tensor) -> dict[str, Tensor]:
+        cells = self.context(features[self.fine :])
+        coarse = at_least_float32(self.detail(cells, features[: self.fine], working))
+        score = self.refiner(coarse, working) if self.refine else coarse
+        return {"cells": cells, "coarse": coarse, "score": score}
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        # A head can fit another backbone's shapes, and would then give nonsense without a word.
+        stored = state_dict.get(f"{prefix}source", self.source)
+        theirs, ours = (
+            bytes(name.byte().tolist()).decode(errors="replace") for name in (stored, self.source)
+        )
+        if theirs != ours:
+            raise ValueError(
+                f"these weights were trained on the backbone and stages {theirs}, not {ours};"
+                " start from weights='untrained' and fit the head"
+            )
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+register("deep-fast", shipped="trained", backbone=MOBILENET, stages=(1, 2, 3, 4), size=288, grid=20)(Deep)

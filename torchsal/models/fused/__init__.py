@@ -1,0 +1,1 @@
+"""Small trained detectors on superpixels, built from both papers' layers."""

@@ -1,0 +1,1 @@
+"""Jiang and Davis 2013: facility location on harmonic profits."""

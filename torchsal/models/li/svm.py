@@ -1,0 +1,132 @@
+"""Li's two LS-SVM detectors (section 2)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from torchsal.functional.maps import enlarge, resize, stretch_maps
+from torchsal.functional.windows import centre_surround_saliency, patches
+from torchsal.models.detector import Detector
+from torchsal.models.registry import register
+from torchsal.models.settings import choose_settings
+from torchsal.nn import LSSVM, Positive
+
+
+@dataclass(frozen=True)
+class WindowSettings:
+    """Constants of ``svm``."""
+
+    window_scales: Sequence[int] = (16, 24, 32)  # the image's side at each scale, under 8x8 patches
+    stride: int = 4
+    reach: int = 3
+    window_c: float = 0.03
+    sign_temperature: float = 0.1
+
+
+PAPER_WINDOWS = WindowSettings(stride=2)
+
+
+class CentreSurround(nn.Module):
+    """Li eq. 3, averaged over several scales: (B,C,H,W) to (B,1,H,W)."""
+
+    def __init__(self, settings: WindowSettings, hard: bool) -> None:
+        super().__init__()
+        self.scales = list(settings.window_scales)
+        self.stride = settings.stride
+        self.reach = settings.reach
+        self.c = Positive(settings.window_c)
+        self.temperature = 0.0 if hard else float(settings.sign_temperature)
+
+    def forward(self, images: Tensor) -> Tensor:
+        total = torch.zeros_like(images[:, :1])
+        for side in self.scales:
+            small = resize(images, side, side)
+            scores = centre_surround_saliency(small, self.c(), self.stride, self.reach, self.temperature)
+            total = total + enlarge(scores, images.size(-2), images.size(-1))
+        return total / len(self.scales)
+
+
+class BorderContrast(nn.Module):
+    """Each sample's signed distance from the hyperplane that separates the image's border from the rest."""
+
+    def __init__(self, c: float, kernel: str, gamma: float, inner_weight: float) -> None:
+        super().__init__()
+        self.svm = LSSVM(c, kernel, gamma)
+        self.inner_weight = Positive(inner_weight)
+
+    def forward(self, features: Tensor, border: Tensor, valid: Tensor) -> Tensor:
+        """Features (B,N,D) and bool masks (B,N) give distances (B,N). The border's weights sum to 1."""
+        negatives, positives = (border & valid).to(features.dtype), (~border & valid).to(features.dtype)
+        weights = negatives / negatives.sum(-1, keepdim=True).clamp(min=1)
+        weights = weights + self.inner_weight() * positives / positives.sum(-1, keepdim=True).clamp(min=1)
+        labels = positives - negatives
+        decisions = self.svm(features, labels, weights, valid)
+        alpha = self.svm.c() * weights * (labels - decisions)
+        squared_norm = (alpha * decisions).sum(-1, keepdim=True)  # |w|^2, since the alphas sum to 0
+        return decisions / squared_norm.clamp(min=1e-4).sqrt()
+
+
+class PatchDetector(Detector):
+    """A detector whose ``score`` gives a coarse (B,1,h,w) map of the working image."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.explain(images)["map"]
+
+    @torch.jit.export
+    def explain(self, images: Tensor) -> dict[str, Tensor]:
+        working = self.working_copy(images)
+        score = self.score(working)
+        return {"score": score, "map": self.finish(stretch_maps(score), working, images)}
+
+    def small_maps(self, working: Tensor) -> Tensor:
+        score = self.score(working)
+        return self.finish(stretch_maps(score), working, score)
+
+    def score(self, working: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+@register("svm")
+class LocalSVM(PatchDetector):
+    """``svm``: how well each 8x8 patch can be told from those around it."""
+
+    def __init__(self, preset: str = "default", hard: bool = False, **options: Any) -> None:
+        super().__init__(size=64)
+        self.windows = CentreSurround(choose_settings(preset, WindowSettings(), PAPER_WINDOWS, options), hard)
+
+    def score(self, working: Tensor) -> Tensor:
+        return self.windows(working)
+
+
+@dataclass(frozen=True)
+class GlobalSettings:
+    """Constants of ``svm-global``."""
+
+    size: int = 64
+    kernel: str = "rbf"
+    c: float = 40.0
+    gamma: float = 2.0
+    inner_weight: float = 0.3
+
+
+PAPER_GLOBAL = GlobalSettings(kernel="linear", c=3.0)
+
+
+@register("svm-global")
+class GlobalSVM(PatchDetector):
+    """``svm-global``: how far each 8x8 patch lies from those on the border. It has no discrete step."""
+
+    def __init__(self, preset: str = "default", hard: bool = False, **options: Any) -> None:
+        settings = choose_settings(preset, GlobalSettings(), PAPER_GLOBAL, options)
+        super().__init__(settings.size)
+        self.border = BorderContrast(settings.c, settings.kernel, settings.gamma, settings.inner_weight)
+
+    def score(self, working: Tensor) -> Tensor:
+        lattice = patches(working, 4)
+        inner = torch.ones_like(lattice[:, 1:-1, 1:-1, 0], dtype=torch.bool)
+        border = ~nn.functional.pad(inner, [1, 1, 1, 1]).flatten(1)
+        distance = self.border(lattice.flatten(1, 2), border, torch.ones_like(border))
+        return distance.unflatten(1, [1, lattice.size(1), lattice.size(2)])
