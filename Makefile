@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test lint results benchmark
+.PHONY: install demo test test-floors lint results benchmark
 
 install: .venv/installed
 
@@ -14,7 +15,17 @@ demo: install
 	$(BIN)/python -m experiments.figures.demo out/demo.jpg
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(PYTEST)
+
+# The same tests, on the oldest version of each dependency that pyproject.toml allows.
+test-floors: build/floors/installed
+	OMP_NUM_THREADS=1 build/floors/bin/pytest $(PYTEST)
+
+build/floors/installed: pyproject.toml
+	$(PYTHON) -m venv build/floors
+	build/floors/bin/pip install --quiet uv
+	build/floors/bin/uv pip install --quiet --python build/floors --upgrade --resolution lowest-direct --editable '.[dev]'
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .
