@@ -1,8 +1,12 @@
 """The ``torchsal`` command. Each sub-command is a module with ``main(argv) -> exit status``."""
 
-import argparse
 import sys
+from argparse import ArgumentTypeError
 from importlib import import_module
+
+from jsonargparse import ArgumentParser
+
+from torchsal import __version__
 
 COMMANDS = {
     "predict": "write saliency maps, masks or overlays for photos and folders",
@@ -18,18 +22,19 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     """Run a sub-command, and report what a user can put right as a message without a traceback."""
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(
+    parser = ArgumentParser(
         prog="torchsal",
         description="Salient object detection.",
         epilog="`torchsal COMMAND --help` lists a command's options.",
+        version=__version__,
     )
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subcommands(dest="command")
     for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
+        commands.add_subcommand(name, ArgumentParser(), help=summary)
     command = parser.parse_args(argv[:1]).command
     try:
         return import_module(f"torchsal.cli.{command}").main(argv[1:])
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, ArgumentTypeError) as error:
         print(f"torchsal {command}: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -1,33 +1,29 @@
 """``torchsal evaluate``: score models and saved maps against masks."""
 
-import argparse
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from jsonargparse import ArgumentParser, Namespace
+from jsonargparse import Namespace
 from torch import nn
 
-from torchsal.cli.configuration import make_parser, parse, trainer_options
+from torchsal.cli.configuration import SHIPPED, ConfigParser, required_path, trainer_options
 from torchsal.cli.model_arguments import DEFAULT_MODEL, build_model, parse_option
+from torchsal.cli.parser import parse_path
 from torchsal.lightning import evaluate
 from torchsal.models import list_models
 
 
 def main(argv: list[str]) -> int:
     """Run the command."""
-    config = parse(_parser(), ["--config=configs/evaluate.yaml", *argv])
+    config = _parser().parse([f"--config={SHIPPED / 'evaluate.yaml'}", *argv])
     if config.data is None and config.masks is None:
         raise ValueError("expected a data set: add --data FOLDER")
-    try:
-        methods = dict(_methods(config))
-    except argparse.ArgumentTypeError as error:
-        raise ValueError(str(error)) from None
     scores = evaluate(
-        methods,
-        config.data or config.masks,
-        config.out,
-        masks=config.masks,
+        dict(_methods(config)),
+        parse_path(config.data or config.masks),
+        required_path(config, "out"),
+        masks=parse_path(config.masks),
         keys=config.scores,
         workers=config.workers,
         **trainer_options(config),
@@ -47,8 +43,8 @@ def format_table(scores: Mapping[str, Mapping[str, float]]) -> str:
     return "\n".join("  ".join([key.ljust(first), *map(str.rjust, cells, widths)]) for key, *cells in rows)
 
 
-def _parser() -> ArgumentParser:
-    parser = make_parser(
+def _parser() -> ConfigParser:
+    parser = ConfigParser(
         "evaluate", "Score models and saved maps against masks. Repeat an option to compare."
     )
     parser.add_argument("--data", type=str | None, metavar="DIR", help="the data set: photos and masks")
@@ -68,20 +64,17 @@ def _parser() -> ArgumentParser:
             "a weight file or checkpoint; beside a single --model, that model's weights",
         ),
         ("maps", "DIR", "another method's saved maps, named as the masks"),
-        ("option", "KEY=VALUE", "an option for every model, such as hard=true"),
     ):
-        parser.add_argument(f"--{name}", action="extend", nargs="+", default=[], metavar=metavar, help=text)
+        parser.add_list(name, metavar, text)
     parser.add_argument("--out", type=str, metavar="DIR", help="the report's folder")
     parser.add_argument("--scores", type=list[str] | None, help="compute only these, such as [max_f,mae]")
     parser.add_argument("--workers", type=int, help="loading processes")
     return parser
 
 
-def _methods(config: Namespace) -> Iterator[tuple[str, nn.Module | str]]:
+def _methods(config: Namespace) -> Iterator[tuple[str, nn.Module | Path]]:
     """Each method, under the name that the user gave it."""
-    models, weights, maps, options = (
-        [str(item) for item in config[name] or []] for name in ("model", "weights", "maps", "option")
-    )
+    models, weights, maps, options = config.model, config.weights, config.maps, config.option
     if models and weights:
         if len(models) > 1:
             raise ValueError("cannot tell which model --weights is for: write --model NAME,weights=FILE")
@@ -96,6 +89,6 @@ def _methods(config: Namespace) -> Iterator[tuple[str, nn.Module | str]]:
             yield text, build_model(name, stored and str(stored), settings)
         else:
             yield text, build_model(None, name, settings)
-    names = [Path(folder).resolve().name for folder in maps]
+    names = [parse_path(folder).resolve().name for folder in maps]
     for folder, name in zip(maps, names, strict=True):
-        yield name if [*models, *names].count(name) == 1 else f"{folder.rstrip('/')}/", folder
+        yield name if [*models, *names].count(name) == 1 else f"{folder.rstrip('/')}/", parse_path(folder)

@@ -1,17 +1,18 @@
 """``torchsal export``"""
 
-import argparse
-from pathlib import Path
-
-from torchsal.cli import COMMANDS
 from torchsal.cli.model_arguments import add_model_arguments, model_from_arguments
+from torchsal.cli.parser import Parser, parse_path
 from torchsal.exporting import export
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="torchsal export", description=COMMANDS["export"])
+    parser = Parser("export")
     parser.add_argument(
-        "--out", required=True, type=Path, metavar="FILE", help=".pt for TorchScript, .pt2 for torch.export"
+        "--out",
+        required=True,
+        type=parse_path,
+        metavar="FILE",
+        help=".pt for TorchScript, .pt2 for torch.export",
     )
     add_model_arguments(parser)
     arguments = parser.parse_args(argv)

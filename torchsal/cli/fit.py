@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import ArgumentParser
 from pytorch_lightning import Callback, LightningModule, Trainer, seed_everything
 from pytorch_lightning.utilities import rank_zero_only
 
-from torchsal.cli.configuration import make_parser, parse, trainer_options
-from torchsal.cli.model_arguments import build_model
+from torchsal.cli.configuration import ConfigParser, required_path, trainer_options
+from torchsal.cli.model_arguments import build_model, parse_option
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
 from torchsal.lightning.training import as_list, check_run_folder
 
@@ -16,11 +15,14 @@ from torchsal.lightning.training import as_list, check_run_folder
 def main(argv: list[str]) -> int:
     """Run the command."""
     parser = _parser()
-    config = parse(parser, argv)
+    config = parser.parse(argv)
     if config.data.train is None:
         raise ValueError("expected a training set: add --data.train FOLDER")
     if config.model is None and config.weights is None:
         raise ValueError("expected a model to train: add --config, --model NAME or --weights FILE")
+    for key in ("out", "data.train", *(["data.val"] if config.data.val is not None else [])):
+        config[key] = str(required_path(config, key))
+    config.options, config.option = (config.options or {}) | dict(map(parse_option, config.option)), []
     check_run_folder(Path(config.out), config.resume)
     options = trainer_options(config)
     callbacks = as_list(options.pop("callbacks", None))
@@ -44,8 +46,8 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _parser() -> ArgumentParser:
-    parser = make_parser("fit", "Train or fine-tune a model. Any setting of a config can be overridden.")
+def _parser() -> ConfigParser:
+    parser = ConfigParser("fit", "Train or fine-tune a model. Any setting of a config can be overridden.")
     parser.add_argument("--model", type=str | None, metavar="NAME", help="the model to train")
     parser.add_argument(
         "--weights", type=str | None, metavar="FILE|tuned|untrained", help="where its parameters start"

@@ -1,23 +1,30 @@
 """What the commands that turn photos into pictures share."""
 
-import argparse
 import signal
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from jsonargparse import Namespace
+
 from torchsal.apps.batch import Render, process_files
 from torchsal.apps.faces import WithFaces
-from torchsal.cli import COMMANDS
 from torchsal.cli.model_arguments import add_model_arguments, model_from_arguments
+from torchsal.cli.parser import Parser, parse_path
 
 
-def photo_parser(command: str) -> argparse.ArgumentParser:
+def photo_parser(command: str) -> Parser:
     """A parser for inputs, an output and a model."""
-    parser = argparse.ArgumentParser(prog=f"torchsal {command}", description=COMMANDS[command])
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="photos, or folders of them")
+    parser = Parser(command)
     parser.add_argument(
-        "--out", required=True, type=Path, metavar="DIR", help="the output folder, or a file for one photo"
+        "inputs", nargs="+", type=parse_path, metavar="INPUT", help="photos, or folders of them"
+    )
+    parser.add_argument(
+        "--out",
+        required=True,
+        type=parse_path,
+        metavar="DIR",
+        help="the output folder, or a file for one photo",
     )
     parser.add_argument("--overwrite", action="store_true", help="also replace files not written by torchsal")
     parser.add_argument("--quiet", action="store_true", help="print failures only")
@@ -26,9 +33,7 @@ def photo_parser(command: str) -> argparse.ArgumentParser:
     return parser
 
 
-def run_on_photos(
-    arguments: argparse.Namespace, renderers: Mapping[str, Render], spare: Sequence[Path] = ()
-) -> int:
+def run_on_photos(arguments: Namespace, renderers: Mapping[str, Render], spare: Sequence[Path] = ()) -> int:
     """Process the photos, list the failures, and return the exit status."""
     model = model_from_arguments(arguments)
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C

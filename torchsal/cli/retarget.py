@@ -1,10 +1,9 @@
 """``torchsal retarget``"""
 
-from pathlib import Path
-
 from torch import Tensor
 
 from torchsal.apps import retarget
+from torchsal.cli.parser import parse_path
 from torchsal.cli.photo_commands import photo_parser, run_on_photos
 from torchsal.cli.sizes import parse_size
 from torchsal.data import read_mask
@@ -17,7 +16,7 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument(
         "--protect",
-        type=Path,
+        type=parse_path,
         metavar="MASK",
         help="a mask of the photo's size: white where no seam may pass",
     )

@@ -1,11 +1,12 @@
 """Sizes and aspect ratios as people type them."""
 
-import argparse
 import re
+from argparse import ArgumentTypeError
 from fractions import Fraction
 from typing import NamedTuple
 
 from torchsal.apps.checks import check_output_size
+from torchsal.cli.parser import argument_type
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,18})?|\.\d{1,18})"
 _BY = r"\s*[xX\N{MULTIPLICATION SIGN}]\s*"
@@ -23,6 +24,7 @@ class Size(NamedTuple):
         return {"width": _pixels(self.width, photo_width), "height": _pixels(self.height, photo_height)}
 
 
+@argument_type
 def parse_size(text: str) -> Size:
     """WIDTHxHEIGHT, each in pixels or per cent.
 
@@ -37,13 +39,12 @@ def parse_size(text: str) -> Size:
             try:
                 check_output_size(**size.in_pixels(1, 1))
             except ValueError as error:
-                raise argparse.ArgumentTypeError(str(error)) from None
+                raise ArgumentTypeError(str(error)) from None
             return size
-    raise argparse.ArgumentTypeError(
-        f"expected WIDTHxHEIGHT above 0, such as 640x480 or 50%x100%, got {text!r}"
-    )
+    raise ArgumentTypeError(f"expected WIDTHxHEIGHT above 0, such as 640x480 or 50%x100%, got {text!r}")
 
 
+@argument_type
 def parse_aspect(text: str) -> float:
     """Width over height, as 16:9, 16/9, 16x9 or 1.78."""
     match = re.fullmatch(rf"{_NUMBER}(?:(?:\s*[:/]\s*|{_BY}){_NUMBER})?", text.strip())
@@ -51,7 +52,7 @@ def parse_aspect(text: str) -> float:
         width, height = map(float, match.groups(default="1"))
         if width and height:
             return width / height
-    raise argparse.ArgumentTypeError(f"expected an aspect ratio above 0, such as 16:9 or 1.5, got {text!r}")
+    raise ArgumentTypeError(f"expected an aspect ratio above 0, such as 16:9 or 1.5, got {text!r}")
 
 
 def _pixels(side: int | Fraction, photo_side: int) -> int:
