@@ -9,7 +9,6 @@ from torchvision.transforms import v2
 
 from torchsal import create_model, load_model
 from torchsal.lightning import SaliencyLoss, SaliencyModule, fit
-from torchsal.models.jiang.submodular import SubmodularSettings
 from torchsal.nn import paper_parameters
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -43,7 +42,7 @@ def test_omega_e_is_recovered_up_to_scale(tmp_path):
 
 @pytest.mark.parametrize("factor", [0.4, 2.5])
 def test_theta_is_recovered(tmp_path, factor):
-    planted = factor * SubmodularSettings.theta
+    planted = factor * create_model("submodular").profits.theta().item()
     # One photo's loss jumps whenever another site is chosen, so the trend needs many photos.
     found = learn(tmp_path, crops(128), "submodular", "theta", planted, 5, 0.1, size=40, grid=10)
     assert found.item() == pytest.approx(planted, rel=0.15)

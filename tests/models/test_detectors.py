@@ -67,8 +67,8 @@ def test_bad_segments_are_named(photos):
         ("cmh", {}, "expected one of chm, "),
         ("chm", {"preset": "best"}, "'default' or 'paper', got 'best'"),
         ("chm", {"sigmaa": 1}, "unknown option 'sigmaa'"),
-        ("chm", {"hard": "no"}, "hard to be like False, got 'no'"),
-        ("chm", {"grid": 12.0}, "grid to be like 14"),
+        ("chm", {"hard": "no"}, "hard to be True or False, got 'no'"),
+        ("chm", {"grid": 12.0}, "grid to be a whole number"),
         ("fused", {"preset": "paper"}, "preset"),
         ("svm", {"weights": "tuned"}, "exists for chm and submodular"),
     ],
@@ -149,8 +149,3 @@ def test_fused_finds_nothing_on_a_blank_wall_and_keeps_coarse_segments_apart():
     assert model(walls.unsqueeze(1).expand(-1, 3, -1, -1)).max() < 0.05
     image, mask = scene((36, 84, 50, 110))
     assert torch.equal(model(image, segments=mask.long()) > 0.5, mask)
-
-
-def test_a_huge_grid_is_refused(photos):
-    with pytest.raises(ValueError, match="at most 8192"):
-        torchsal.create_model("submodular", grid=100)(photos[:1])

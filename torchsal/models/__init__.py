@@ -1,12 +1,35 @@
-"""Whole detectors, composed from ``torchsal.nn``."""
+"""Whole detectors, composed from ``torchsal.nn``. Each class's signature lists that model's options."""
 
 from importlib import import_module
 from pkgutil import walk_packages
 
+from torchsal.models.deep.deep import Deep
+from torchsal.models.deep.labelfree import DeepLabelFree
+from torchsal.models.fused.fast import FusedFast
+from torchsal.models.fused.fused import Fused
+from torchsal.models.jiang.submodular import Submodular
+from torchsal.models.li.chm import CHM
+from torchsal.models.li.hypergraph import Hypergraph
+from torchsal.models.li.svm import GlobalSVM, LocalSVM
 from torchsal.models.registry import create_model, list_models, load_model, register
 from torchsal.models.weights import save_weights
 
 for _module in walk_packages(__path__, f"{__name__}."):  # each model registers itself when it is imported
     import_module(_module.name)
 
-__all__ = ["create_model", "list_models", "load_model", "register", "save_weights"]
+__all__ = [
+    "CHM",
+    "Deep",
+    "DeepLabelFree",
+    "Fused",
+    "FusedFast",
+    "GlobalSVM",
+    "Hypergraph",
+    "LocalSVM",
+    "Submodular",
+    "create_model",
+    "list_models",
+    "load_model",
+    "register",
+    "save_weights",
+]

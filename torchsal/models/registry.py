@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 
-from torchsal.models.settings import check_option
+from torchsal.models.options import check_options
 from torchsal.models.weights import read_weights
 from torchsal.nn import paper_parameters
 
@@ -62,6 +61,7 @@ def create_model(
         weights: a weight file or a checkpoint; ``"tuned"`` for ``chm`` and ``submodular``; ``"untrained"``
             for fresh parameters. By default a trained model takes the weights that ship with it.
         **options: the model's own, such as ``hard=True`` or ``preset="paper"``. They override stored ones.
+            Its class lists them, as in ``help(torchsal.models.CHM)``.
     """
     if name not in MODELS:
         raise ValueError(f"unknown model {name!r}; expected one of {', '.join(list_models())}")
@@ -113,12 +113,7 @@ def _changed_constants(before: nn.Module, after: nn.Module) -> dict[str, Tensor]
 
 
 def _build(name: str, options: dict[str, Any]) -> nn.Module:
-    check_option("hard", options.get("hard", False), False)
-    accepted = signature(MODELS[name].build)
-    try:
-        accepted.bind(**options)
-    except TypeError as error:
-        raise ValueError(f"{name} {error}; expected {', '.join(accepted.parameters)}") from None
+    check_options(name, MODELS[name].build, options)
     model: Any = MODELS[name].build(**options)
     model.recipe = (name, options)  # what a weight file needs to build it again
     return model.eval()

@@ -5,6 +5,7 @@ Features are centred and scaled per image, so the defaults suit any width and ma
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -74,7 +75,9 @@ class LSSVM2d(_OnGrid):
     torch.Size([2, 1, 15, 20])
     """
 
-    def __init__(self, c: float = 10.0, kernel: str = "linear", gamma: float = 1.0, grid: int = 16) -> None:
+    def __init__(
+        self, c: float = 10.0, kernel: Literal["linear", "rbf"] = "linear", gamma: float = 1.0, grid: int = 16
+    ) -> None:
         super().__init__(grid)
         self.svm = LSSVM(c, kernel, gamma)
 

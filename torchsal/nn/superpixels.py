@@ -1,6 +1,7 @@
 """Superpixel layers."""
 
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -70,7 +71,7 @@ class SuperpixelPool(nn.Module):
     ``count``, which ``torch.export`` needs, or else the highest label plus 1.
     """
 
-    def __init__(self, reduce: str = "mean", count: int | None = None) -> None:
+    def __init__(self, reduce: Literal["mean", "sum", "max"] = "mean", count: int | None = None) -> None:
         super().__init__()
         self.reduce = reduce
         self.count = count or 0

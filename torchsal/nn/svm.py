@@ -1,5 +1,7 @@
 """The LS-SVM layer."""
 
+from typing import Literal
+
 from torch import Tensor, nn
 
 from torchsal.functional.padding import without_padding
@@ -22,7 +24,9 @@ class LSSVM(nn.Module):
     tensor([ 0.8000, -0.8000])
     """
 
-    def __init__(self, c: float = 1.0, kernel: str = "linear", gamma: float = 1.0) -> None:
+    def __init__(
+        self, c: float = 1.0, kernel: Literal["linear", "rbf"] = "linear", gamma: float = 1.0
+    ) -> None:
         super().__init__()
         if kernel not in ("linear", "rbf"):
             raise ValueError(f"expected kernel to be 'linear' or 'rbf', got {kernel!r}")

@@ -1,6 +1,7 @@
 """A small trained detector built from all of both papers' layers."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from torchsal.models.dense import Dense
 from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
+from torchsal.models.options import Grid, Size
 from torchsal.models.registry import register
 from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.superpixel_network import SuperpixelNetwork
@@ -82,8 +84,13 @@ class Fused(SuperpixelDetector):
     def __init__(
         self,
         size: int = 112,
-        views: Sequence[Sequence[int]] = ((14, 64), (11, 80)),
-        layers: Sequence[str] = tuple(CUES),
+        views: Sequence[tuple[Grid, Size]] = ((14, 64), (11, 80)),
+        layers: Sequence[Literal["svm", "hypergraph", "facility", "harmonic"]] = (
+            "svm",
+            "hypergraph",
+            "facility",
+            "harmonic",
+        ),
         hard: bool = False,
     ) -> None:
         if not views or not set(layers) <= set(CUES):

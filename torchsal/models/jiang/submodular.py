@@ -1,8 +1,6 @@
 """Jiang and Davis's whole method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,80 +12,101 @@ from torchsal.functional.linalg import squared_distances
 from torchsal.functional.maps import shrink, stretch_maps
 from torchsal.functional.pooling import pool, unpool
 from torchsal.models.jiang.priors import HighLevelPrior
+from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
-from torchsal.models.settings import choose_settings
 from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.superpixel_network import SuperpixelNetwork
 from torchsal.models.tone import ToneCurve
 from torchsal.nn import FacilityLocation, HarmonicProfits, Positive
 
 
-@dataclass(frozen=True)
-class SubmodularSettings:
-    """Constants of ``submodular``."""
-
-    size: int = 112
-    grid: int = 14
-    colour_scales: Sequence[float] = (1.0, 1.0, 1.0)  # of L, a and b
-    neighbours: int = 8
-    radius: float = 2.5  # within which neighbours are sought, in superpixel spacings
-    candidates: int = 0  # so many centres from clustering; 0 lets every superpixel be one
-    theta: float = 0.01
-    z: float = 0.03
-    cost: float = 0.5
-    max_open: int = 16
-    centre_prior: float = 1.0  # each prior's weight; 0 or False turns it off
-    colour_prior: float = 0.4
-    face_prior: float = 1.0
-    centre_spread: float = 1.0
-    colour_sigma: float = 0.02
-    prior_sigma: float = 0.05  # of the prior's smoothing, as a share of the side
-    prior_power: float = 1.5  # of the region's mean prior, as a third factor; 0 leaves it out
-    smooth_colour: float = 0.06
-    smooth_space: float = 0.2  # 0 smooths by colour alone
-    sharpness: float = 14.0  # 0 leaves the map linear
-    temperature: float = 0.08
-    learned_prior: bool = False  # adds a small network to the priors; it needs training
-
-
-PAPER_SUBMODULAR = SubmodularSettings(
-    size=160,
-    grid=20,
-    candidates=80,
-    cost=5.0,
-    theta=0.05,
-    z=0.1,
-    colour_prior=1.0,
-    centre_spread=2.0,
-    prior_power=0.0,
-    smooth_space=0.0,
-    sharpness=0.0,
-)
-
-
 @register("submodular", shipped="tuned")
 class Submodular(SuperpixelDetector):
-    """``submodular``: regions from facility location on harmonic profits, scored by contrast and spread."""
+    """``submodular``: regions from facility location on harmonic profits, scored by contrast and spread.
 
-    def __init__(self, preset: str = "default", hard: bool = False, **options: Any) -> None:
-        settings = choose_settings(preset, SubmodularSettings(), PAPER_SUBMODULAR, options)
-        super().__init__(settings.size, settings.grid)
-        weights = [float(settings.centre_prior), float(settings.colour_prior), float(settings.face_prior)]
-        self.priors = (
-            HighLevelPrior(weights, settings.centre_spread, settings.colour_sigma) if any(weights) else None
-        )
-        self.learned_prior = SuperpixelNetwork(cues=1, outputs=1) if settings.learned_prior else None
-        self.prior_sigma = Positive(settings.prior_sigma)
-        self.colour_scales = Positive(settings.colour_scales)
-        self.neighbours = settings.neighbours
-        self.radius = float(settings.radius)
-        self.candidates = settings.candidates
-        self.profits = HarmonicProfits(settings.theta, settings.z)
-        self.facilities = FacilityLocation(settings.cost, settings.max_open, settings.temperature, hard)
-        self.prior_power = Positive(settings.prior_power) if settings.prior_power else None
-        self.smooth_colour = Positive(settings.smooth_colour)
-        self.smooth_space = Positive(settings.smooth_space) if settings.smooth_space else None
-        self.tone = ToneCurve(settings.sharpness, 0.4)
+    Args:
+        preset: ``"paper"`` keeps every printed equation and constant.
+        hard: run the exact greedy steps.
+        size: the working size.
+        grid: superpixels along each side.
+        colour_scales: of L, a and b.
+        neighbours: k of the kNN graph.
+        radius: within which they are sought, in superpixel spacings.
+        candidates: so many centres from clustering; 0 lets every superpixel be one.
+        theta: the chance of stepping to the prior node.
+        z: the weight of each edge to the background node.
+        cost: lambda, of opening a facility.
+        max_open: K.
+        centre_prior: its weight; 0 or False turns it off.
+        colour_prior: likewise.
+        face_prior: likewise.
+        centre_spread: the centre prior's sigma_2, in mean squared distances.
+        colour_sigma: the colour prior's sigma_3.
+        prior_sigma: of the prior's smoothing, as a share of the side.
+        prior_power: of a region's mean prior, as a third factor of its saliency; 0 leaves it out.
+        smooth_colour: the final smoothing's sigma in Lab, in hundreds.
+        smooth_space: its sigma as a share of the side; 0 smooths by colour alone.
+        sharpness: of the final S-curve; 0 leaves the map linear.
+        temperature: of the relaxed steps.
+        learned_prior: adds a small network to the priors; it needs training.
+    """
+
+    @paper_preset(
+        size=160,
+        grid=20,
+        candidates=80,
+        cost=5.0,
+        theta=0.05,
+        z=0.1,
+        colour_prior=1.0,
+        centre_spread=2.0,
+        prior_power=0.0,
+        smooth_space=0.0,
+        sharpness=0.0,
+    )
+    def __init__(
+        self,
+        preset: Preset = "default",
+        hard: bool = False,
+        *,
+        size: int = 112,
+        grid: int = 14,
+        colour_scales: Sequence[float] = (1.0, 1.0, 1.0),
+        neighbours: int = 8,
+        radius: float = 2.5,
+        candidates: int = 0,
+        theta: float = 0.01,
+        z: float = 0.03,
+        cost: float = 0.5,
+        max_open: int = 16,
+        centre_prior: float = 1.0,
+        colour_prior: float = 0.4,
+        face_prior: float = 1.0,
+        centre_spread: float = 1.0,
+        colour_sigma: float = 0.02,
+        prior_sigma: float = 0.05,
+        prior_power: float = 1.5,
+        smooth_colour: float = 0.06,
+        smooth_space: float = 0.2,
+        sharpness: float = 14.0,
+        temperature: float = 0.08,
+        learned_prior: bool = False,
+    ) -> None:
+        super().__init__(size, grid)
+        weights = [float(centre_prior), float(colour_prior), float(face_prior)]
+        self.priors = HighLevelPrior(weights, centre_spread, colour_sigma) if any(weights) else None
+        self.learned_prior = SuperpixelNetwork(cues=1, outputs=1) if learned_prior else None
+        self.prior_sigma = Positive(prior_sigma)
+        self.colour_scales = Positive(colour_scales)
+        self.neighbours = neighbours
+        self.radius = float(radius)
+        self.candidates = candidates
+        self.profits = HarmonicProfits(theta, z)
+        self.facilities = FacilityLocation(cost, max_open, temperature, hard)
+        self.prior_power = Positive(prior_power) if prior_power else None
+        self.smooth_colour = Positive(smooth_colour)
+        self.smooth_space = Positive(smooth_space) if smooth_space else None
+        self.tone = ToneCurve(sharpness, 0.4)
 
     def forward(
         self,

@@ -1,8 +1,7 @@
 """Li's two LS-SVM detectors (section 2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,35 +9,24 @@ from torch import Tensor, nn
 from torchsal.functional.maps import enlarge, resize, stretch_maps
 from torchsal.functional.windows import centre_surround_saliency, patches
 from torchsal.models.detector import Detector
+from torchsal.models.options import Between
+from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
-from torchsal.models.settings import choose_settings
 from torchsal.nn import LSSVM, Positive
-
-
-@dataclass(frozen=True)
-class WindowSettings:
-    """Constants of ``svm``."""
-
-    window_scales: Sequence[int] = (16, 24, 32)  # the image's side at each scale, under 8x8 patches
-    stride: int = 4
-    reach: int = 3
-    window_c: float = 0.03
-    sign_temperature: float = 0.1
-
-
-PAPER_WINDOWS = WindowSettings(stride=2)
 
 
 class CentreSurround(nn.Module):
     """Li eq. 3, averaged over several scales: (B,C,H,W) to (B,1,H,W)."""
 
-    def __init__(self, settings: WindowSettings, hard: bool) -> None:
+    def __init__(self, scales: Sequence[int], stride: int, reach: int, c: float, temperature: float) -> None:
         super().__init__()
-        self.scales = list(settings.window_scales)
-        self.stride = settings.stride
-        self.reach = settings.reach
-        self.c = Positive(settings.window_c)
-        self.temperature = 0.0 if hard else float(settings.sign_temperature)
+        if not scales:
+            raise ValueError("expected at least one of window_scales")
+        self.scales = list(scales)
+        self.stride = stride
+        self.reach = reach
+        self.c = Positive(c)
+        self.temperature = float(temperature)
 
     def forward(self, images: Tensor) -> Tensor:
         total = torch.zeros_like(images[:, :1])
@@ -52,7 +40,7 @@ class CentreSurround(nn.Module):
 class BorderContrast(nn.Module):
     """Each sample's signed distance from the hyperplane that separates the image's border from the rest."""
 
-    def __init__(self, c: float, kernel: str, gamma: float, inner_weight: float) -> None:
+    def __init__(self, c: float, kernel: Literal["linear", "rbf"], gamma: float, inner_weight: float) -> None:
         super().__init__()
         self.svm = LSSVM(c, kernel, gamma)
         self.inner_weight = Positive(inner_weight)
@@ -91,38 +79,65 @@ class PatchDetector(Detector):
 
 @register("svm")
 class LocalSVM(PatchDetector):
-    """``svm``: how well each 8x8 patch can be told from those around it."""
+    """``svm``: how well each 8x8 patch can be told from those around it.
 
-    def __init__(self, preset: str = "default", hard: bool = False, **options: Any) -> None:
+    Args:
+        preset: ``"paper"`` takes the overlapping patches as the surround.
+        hard: use the exact sign in eq. 3.
+        window_scales: the image's side at each scale.
+        stride: between patches.
+        reach: the surround is the patches up to so many strides away.
+        window_c: C of eq. 1.
+        sign_temperature: of the relaxed sign.
+    """
+
+    @paper_preset(stride=2)
+    def __init__(
+        self,
+        preset: Preset = "default",
+        hard: bool = False,
+        *,
+        window_scales: Sequence[int] = (16, 24, 32),
+        stride: Literal[2, 4, 6, 8] = 4,
+        reach: Literal[1, 2, 3] = 3,
+        window_c: float = 0.03,
+        sign_temperature: float = 0.1,
+    ) -> None:
         super().__init__(size=64)
-        self.windows = CentreSurround(choose_settings(preset, WindowSettings(), PAPER_WINDOWS, options), hard)
+        self.windows = CentreSurround(window_scales, stride, reach, window_c, 0 if hard else sign_temperature)
 
     def score(self, working: Tensor) -> Tensor:
         return self.windows(working)
 
 
-@dataclass(frozen=True)
-class GlobalSettings:
-    """Constants of ``svm-global``."""
-
-    size: int = 64
-    kernel: str = "rbf"
-    c: float = 40.0
-    gamma: float = 2.0
-    inner_weight: float = 0.3
-
-
-PAPER_GLOBAL = GlobalSettings(kernel="linear", c=3.0)
-
-
 @register("svm-global")
 class GlobalSVM(PatchDetector):
-    """``svm-global``: how far each 8x8 patch lies from those on the border. It has no discrete step."""
+    """``svm-global``: how far each 8x8 patch lies from those on the border.
 
-    def __init__(self, preset: str = "default", hard: bool = False, **options: Any) -> None:
-        settings = choose_settings(preset, GlobalSettings(), PAPER_GLOBAL, options)
-        super().__init__(settings.size)
-        self.border = BorderContrast(settings.c, settings.kernel, settings.gamma, settings.inner_weight)
+    Args:
+        preset: ``"paper"`` has a linear kernel.
+        hard: changes nothing, as there is no discrete step.
+        size: the working size, which has a patch every 4 pixels.
+        kernel: of the LS-SVM.
+        c: C of eq. 1.
+        gamma: the RBF kernel's bandwidth.
+        inner_weight: the inner patches' total weight, beside 1 for the border's.
+    """
+
+    @paper_preset(kernel="linear", c=3.0)
+    def __init__(
+        self,
+        preset: Preset = "default",
+        hard: bool = False,
+        *,
+        size: Annotated[int, Between(12, 256)] = 64,
+        kernel: Literal["linear", "rbf"] = "rbf",
+        c: float = 40.0,
+        gamma: float = 2.0,
+        inner_weight: float = 0.3,
+    ) -> None:
+        super().__init__(size)
+        self.border = BorderContrast(c, kernel, gamma, inner_weight)
 
     def score(self, working: Tensor) -> Tensor:
         lattice = patches(working, 4)
