@@ -56,6 +56,8 @@ def main() -> None:
         "mae": found["mae"],
         "s_measure": found["sm"],
         "max_e": found["em"]["curve"].max(),
+        "mean_e": found["em"]["curve"].mean(),
+        "adaptive_e": found["em"]["adp"],
         "weighted_f": found["wfm"],
     }
     computed = ours["torchsal, all"].compute()

@@ -10,6 +10,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from torchsal.data.atomic import atomic_write
 from torchsal.lightning.parameters import trained_constants
+from torchsal.metrics import SCORES
 from torchsal.models.weights import save_weights
 
 
@@ -67,7 +68,7 @@ class BestWeights(Callback):
             return
         logged = trainer.callback_metrics.items()
         self.scores = {key[4:]: float(value) for key, value in logged if key.startswith("val/")}
-        merit = self.scores[self.monitor] * (-1 if self.monitor == "mae" else 1)
+        merit = SCORES[self.monitor].merit(self.scores[self.monitor])
         if merit > self.best:
             self.best = merit
             self._save(trainer, pl_module)

@@ -17,7 +17,7 @@ from torchsal.lightning.datamodule import scoring_loader
 from torchsal.lightning.report import METRICS, RANKED_BY, Result, write_report
 from torchsal.lightning.trainer import running_trainer
 from torchsal.metrics import CURVES, SaliencyScores
-from torchsal.metrics.functional import check_keys
+from torchsal.metrics.scores import check_keys
 
 Method = nn.Module | str | PathLike[str]
 POOLED_ONLY = ("voc_overlap_std", "max_f_of_mean_pr")  # these say nothing about a single image

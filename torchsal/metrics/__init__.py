@@ -1,16 +1,20 @@
 """Saliency scores: torchmetrics classes and the functions under them."""
 
+from torchsal.metrics.bootstrap import paired_bootstrap
 from torchsal.metrics.classes import (
     AUC,
     MAE,
+    AdaptiveE,
     AdaptiveF,
     AdaptivePrecision,
     AdaptiveRecall,
+    BoundaryIoU,
     FCurve,
     IoU,
     MaxE,
     MaxF,
     MaxFOfMeanPR,
+    MeanE,
     MeanF,
     PRCurve,
     ROCCurve,
@@ -19,21 +23,26 @@ from torchsal.metrics.classes import (
     VOCOverlap,
     WeightedF,
 )
-from torchsal.metrics.functional import CURVES, KEYS, image_statistics, saliency_scores, summarise
+from torchsal.metrics.functional import image_statistics, saliency_scores, summarise
+from torchsal.metrics.scores import CURVES, KEYS, SCORES
 
 __all__ = [
     "AUC",
     "CURVES",
     "KEYS",
     "MAE",
+    "SCORES",
+    "AdaptiveE",
     "AdaptiveF",
     "AdaptivePrecision",
     "AdaptiveRecall",
+    "BoundaryIoU",
     "FCurve",
     "IoU",
     "MaxE",
     "MaxF",
     "MaxFOfMeanPR",
+    "MeanE",
     "MeanF",
     "PRCurve",
     "ROCCurve",
@@ -42,6 +51,7 @@ __all__ = [
     "VOCOverlap",
     "WeightedF",
     "image_statistics",
+    "paired_bootstrap",
     "saliency_scores",
     "summarise",
 ]

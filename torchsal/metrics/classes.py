@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from torchsal.metrics.functional import CURVES, check_keys, image_statistics, statistic_shapes, summarise
+from torchsal.metrics.functional import image_statistics, summarise
+from torchsal.metrics.scores import CURVES, SCORES, check_keys
 
 
 class _ImageMeans(Metric):
@@ -17,24 +18,26 @@ class _ImageMeans(Metric):
     full_state_update = False
     images: Tensor
 
-    def __init__(self, keys: Iterable[str] | None, **kwargs: Any) -> None:
+    def __init__(self, keys: Iterable[str] | None, min_max: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.scores = check_keys(keys)
+        self.scores, self.min_max = check_keys(keys), min_max
         self.add_state("images", torch.tensor(0), dist_reduce_fx="sum")
-        for name, shape in statistic_shapes(self.scores).items():
-            self.add_state(f"sum_{name}", torch.zeros(shape, dtype=torch.float64), dist_reduce_fx="sum")
+        pixel = torch.ones(1, 1, 1, 1, device="cpu")
+        example = image_statistics(pixel, pixel.bool(), self.scores)
+        self.statistics = tuple(example)
+        for name, each in example.items():
+            self.add_state(f"sum_{name}", torch.zeros(each.shape[1:], dtype=each.dtype), dist_reduce_fx="sum")
+        self._latest: Mapping[str, Tensor] = {}
 
-    def update(self, maps: Tensor, masks: Tensor) -> None:
-        """Add maps (B,1,h,w), float in [0,1] or uint8, and their masks (B,1,H,W) bool."""
-        self._add(image_statistics(maps, masks, self.scores))
-
-    def _add(self, statistics: Mapping[str, Tensor]) -> None:
-        self.images = self.images + len(statistics["mae"])
-        for name, each in statistics.items():
+    def update(self, maps: Tensor, masks: Tensor, ignore: Tensor | None = None) -> None:
+        """Add maps (B,1,h,w), float in [0,1] or uint8, with their bool masks and ignored pixels (B,1,H,W)."""
+        self._latest = image_statistics(maps, masks, self.scores, ignore=ignore, min_max=self.min_max)
+        self.images = self.images + len(maps)
+        for name, each in self._latest.items():
             setattr(self, f"sum_{name}", getattr(self, f"sum_{name}") + each.sum(0))
 
     def _means(self) -> dict[str, Tensor]:
-        return {name: getattr(self, f"sum_{name}") / self.images for name in statistic_shapes(self.scores)}
+        return {name: getattr(self, f"sum_{name}") / self.images for name in self.statistics}
 
 
 class SaliencyScores(_ImageMeans):
@@ -43,6 +46,7 @@ class SaliencyScores(_ImageMeans):
     Args:
         keys: some of ``KEYS``; all by default. ``weighted_f`` costs more than all the others together.
         curves: also give ``CURVES``, each averaged over the images at the thresholds 0 ... 255.
+        min_max: scale each map to fill [0,1], as the field does. Every class here takes it.
 
     After an update, ``latest`` holds the same scores for each image of that batch alone.
 
@@ -52,15 +56,11 @@ class SaliencyScores(_ImageMeans):
     {'images': tensor(1), 'mae': tensor(0.5000, dtype=torch.float64)}
     """
 
-    def __init__(self, keys: Iterable[str] | None = None, curves: bool = False, **kwargs: Any) -> None:
-        super().__init__(keys, **kwargs)
+    def __init__(
+        self, keys: Iterable[str] | None = None, curves: bool = False, min_max: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(keys, min_max, **kwargs)
         self.curves = curves
-        self._latest: Mapping[str, Tensor] = {}
-
-    def update(self, maps: Tensor, masks: Tensor) -> None:
-        """Add maps (B,1,h,w), float in [0,1] or uint8, and their masks (B,1,H,W) bool."""
-        self._latest = image_statistics(maps, masks, self.scores)
-        self._add(self._latest)
 
     @property
     def latest(self) -> dict[str, Tensor]:
@@ -74,12 +74,15 @@ class SaliencyScores(_ImageMeans):
 
 class _Score(_ImageMeans):
     key: str
-    higher_is_better: bool | None = True
     plot_lower_bound = 0.0
     plot_upper_bound = 1.0
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__([self.key], **kwargs)
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.higher_is_better = SCORES[cls.key].higher_is_better
+
+    def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
+        super().__init__([self.key], min_max, **kwargs)
 
     def compute(self) -> Tensor:
         return summarise(self._means(), self.scores)[self.key]
@@ -88,8 +91,8 @@ class _Score(_ImageMeans):
 class _Curve(_ImageMeans):
     axes: tuple[str, ...]
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__([], **kwargs)
+    def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
+        super().__init__([], min_max, **kwargs)
 
     def compute(self) -> tuple[Tensor, ...]:
         means = self._means()
@@ -149,7 +152,6 @@ class MAE(_Score):
     """The mean absolute difference between map and mask."""
 
     key = "mae"
-    higher_is_better = False
 
 
 class AUC(_Score):
@@ -168,6 +170,27 @@ class MaxE(_Score):
     """The maximum over 256 thresholds of the enhanced-alignment measure (Fan et al., IJCAI 2018)."""
 
     key = "max_e"
+
+
+class MeanE(_Score):
+    """The mean over 256 thresholds of the enhanced-alignment measure."""
+
+    key = "mean_e"
+
+
+class AdaptiveE(_Score):
+    """The enhanced-alignment measure at twice the map's mean."""
+
+    key = "adaptive_e"
+
+
+class BoundaryIoU(_Score):
+    """Intersection over union of the inner bands of map and mask (Cheng et al., CVPR 2021).
+
+    A band is a region less its erosion by a square whose radius is 0.5% of the image's diagonal.
+    """
+
+    key = "boundary_iou"
 
 
 class WeightedF(_Score):

@@ -1,26 +1,18 @@
 """The S-measure (Fan et al., ICCV 2017), from the histograms of a map's four quadrants."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 
+from torchsal.metrics.comparison import Comparison
 from torchsal.metrics.levels import EPS, level_counts, ratio
 
 
-def quadrant_counts(levels: Tensor, mask: Tensor) -> Tensor:
-    """The (4,2,256) histograms of one (H,W) map, cut just after its mask's centroid."""
-    row, column = (_centroid(mask.sum(across, dtype=torch.int32)) + 1 for across in (1, 0))
-    return torch.stack(
-        [
-            level_counts(levels[rows, columns], mask[rows, columns])
-            for rows in (slice(row), slice(row, None))
-            for columns in (slice(column), slice(column, None))
-        ]
-    )
-
-
-def s_measure(quadrants: Tensor, values: Tensor) -> Tensor:
-    """Half object similarity, half region similarity. ``quadrants`` is (B,4,2,256), ``values`` (B,256)."""
-    counts = quadrants.sum(1)
+def s_measure(batch: Comparison) -> Tensor:
+    """(B,), half object similarity and half region similarity."""
+    quadrants = torch.stack([_quadrant_counts(*image) for image in batch.images])
+    counts, values = batch.counts, batch.values
     pixels = counts.sum((1, 2))
     shares = counts.sum(-1) / pixels[:, None]
     mean, deviation = _moments(counts, torch.stack([1 - values, values], 1))
@@ -28,6 +20,15 @@ def s_measure(quadrants: Tensor, values: Tensor) -> Tensor:
     regions = _similarity(quadrants, values) * quadrants.sum((2, 3)) / pixels[:, None]
     score = ((shares * objects).sum(1) + regions.sum(1)).clamp(min=0) / 2
     return torch.where((shares == 0).any(1), mean.sum(1), score)
+
+
+def _quadrant_counts(levels: Tensor, mask: Tensor, ignored: Tensor | None) -> Tensor:
+    """The (4,2,256) histograms of one (H,W) map, cut just after its mask's centroid."""
+    row, column = (_centroid(mask.sum(across, dtype=torch.int32)) + 1 for across in (1, 0))
+    parts = product((slice(row), slice(row, None)), (slice(column), slice(column, None)))
+    return torch.stack(
+        [level_counts(levels[part], mask[part], None if ignored is None else ignored[part]) for part in parts]
+    )
 
 
 def _centroid(profile: Tensor) -> int:

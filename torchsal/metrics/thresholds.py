@@ -11,7 +11,7 @@ BETA_SQUARED = 0.3
 
 
 class Confusion(NamedTuple):
-    """Pixel counts (...,T) at T thresholds, and the sizes (...,1) of the true classes."""
+    """Pixel counts at one threshold or at many, and the sizes of the true classes."""
 
     false_positives: Tensor
     true_positives: Tensor
@@ -26,6 +26,9 @@ class Confusion(NamedTuple):
 
     def false_positive_rate(self) -> Tensor:
         return ratio(self.false_positives, self.background)
+
+    def f_measure(self) -> Tensor:
+        return f_measure(self.precision(), self.recall())
 
     def iou(self) -> Tensor:
         return ratio(self.true_positives, self.foreground + self.false_positives)
@@ -56,18 +59,15 @@ def confusion_curve(counts: Tensor, values: Tensor) -> Confusion:
     """Select floor(255 p) >= t for t = 0 ... 255. ``counts`` is (...,2,256) and ``values`` (...,256)."""
     bins = (values * (LEVELS - 1)).long().unsqueeze(-2).expand_as(counts)
     selected = torch.zeros_like(counts).scatter_add_(-1, bins, counts).flip(-1).cumsum(-1).flip(-1)
-    return _confusion(selected, counts)
+    return Confusion(*selected.unbind(-2), *counts.sum(-1, keepdim=True).unbind(-2))
 
 
 def confusion_at(counts: Tensor, values: Tensor, thresholds: Tensor) -> Confusion:
-    """Select p >= t for each t in ``thresholds`` (...,T)."""
-    return _confusion(counts @ (values.unsqueeze(-1) >= thresholds.unsqueeze(-2)).double(), counts)
+    """Select p >= t with one t for each map, in ``thresholds`` (...,)."""
+    selected = (counts * (values >= thresholds.unsqueeze(-1)).unsqueeze(-2)).sum(-1)
+    return Confusion(*selected.unbind(-1), *counts.sum(-1).unbind(-1))
 
 
 def f_measure(precision: Tensor, recall: Tensor) -> Tensor:
     """The F-measure with beta^2 = 0.3."""
     return ratio((1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall)
-
-
-def _confusion(selected: Tensor, counts: Tensor) -> Confusion:
-    return Confusion(*selected.unbind(-2), *counts.sum(-1, keepdim=True).unbind(-2))
