@@ -123,3 +123,29 @@ def test_padding_may_hold_anything():
     prior = torch.tensor([0.1, 0.9, 0.5, 0.3, 0.7, torch.nan]).double()
     profits = harmonic_profits(padded, prior, 0.1, 0.1, torch.arange(6) < 5)
     assert_close(profits[:5, :5], harmonic_profits(weights[:5, :5], prior[:5], 0.1, 0.1))
+
+
+@pytest.mark.parametrize("nodes", [6, 100])
+def test_negative_affinities_give_nan_and_spare_their_batch_mates(nodes):
+    sound = torch.rand(nodes, nodes)
+    batch, values = torch.stack([sound, -sound, sound - 0.6]), torch.rand(nodes, 1)
+    for solve in (
+        lambda affinity: harmonic_solve(affinity, values, torch.arange(nodes) < 2)[..., 2:, :],
+        lambda affinity: soft_harmonic_solve(affinity, values, torch.full([nodes], 0.01)),
+        lambda affinity: harmonic_profits(affinity, values[:, 0], 0.05, 0.1),
+    ):
+        result = solve(batch)
+        assert result[1:].isnan().all()
+        torch.testing.assert_close(result[0], solve(sound))
+
+
+@pytest.mark.parametrize("tie", [1e-10, 1e-15, 1e-20])
+def test_a_weakly_tied_region_takes_the_weighted_mean_of_its_labels(tie):
+    affinity = torch.ones(102, 102, dtype=torch.float64)
+    affinity[:2], affinity[:, :2] = 0, 0
+    affinity[0, 2] = affinity[2, 0] = tie
+    affinity[1, 3] = affinity[3, 1] = 3 * tie
+    result = harmonic_solve(
+        affinity * 0.01, (torch.arange(102) == 1).double()[:, None], torch.arange(102) < 2
+    )
+    torch.testing.assert_close(result[2:], torch.full_like(result[2:], 0.75))

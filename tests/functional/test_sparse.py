@@ -146,3 +146,26 @@ def test_bad_input_is_named(position, change, message):
     inputs[position] = change(inputs[position])
     with pytest.raises((ValueError, TypeError), match=message):
         sparse_harmonic_solve(*inputs)
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf])
+@pytest.mark.parametrize("position", [1, 2, 3])
+def test_overflow_spares_the_batch_mates(bad, position):
+    edges, *parts = photo_graph(16)
+    inputs = [edges, *(torch.stack([part.double()] * 2) for part in parts)]
+    expected = sparse_harmonic_solve(*inputs)[0]
+    inputs[position][1, 3] = bad
+    result = sparse_harmonic_solve(edges, inputs[1].requires_grad_(), *inputs[2:])
+    torch.testing.assert_close(result[0], expected)
+    assert result[1].isnan().all()
+    assert torch.autograd.grad(result.sum(), inputs[1])[0][0].isfinite().all()
+
+
+@pytest.mark.parametrize("floor", [1e-10, 1e-12])
+def test_a_large_region_behind_weak_edges_is_within_the_tolerance(floor):
+    square, labeled = torch.zeros(200, 200), torch.zeros(200, 200, dtype=torch.bool)
+    square[50:150, 50:150] = labeled[0] = 1
+    edges = grid_edges(200, 200)
+    weights = (square.flatten()[edges[0]] == square.flatten()[edges[1]]) + floor
+    result = sparse_harmonic_solve(edges, weights, torch.ones(200 * 200, 1).double(), labeled.flatten())
+    assert (result - 1).abs().max() < 1e-6

@@ -94,3 +94,35 @@ def test_a_flat_area_scores_zero(temperature):
 def test_centre_surround_gradcheck():
     inputs = torch.rand(1, 1, 8, 8).double().requires_grad_(), torch.tensor(0.5).double().requires_grad_()
     assert torch.autograd.gradcheck(lambda *args: centre_surround_saliency(*args, 4, 1, 0.5), inputs)
+
+
+@pytest.mark.parametrize(("samples", "width"), [(30, 4), (200, 16), (40, 100)])
+@pytest.mark.parametrize("fitted", [0.1, 0.7, 1])
+def test_features_of_any_scale_give_the_ridge_solution_or_nan(samples, width, fitted):
+    features, labels, weights = problem(samples, width)
+    count = round(samples * fitted)
+    weights[count:] = 0
+    scales = 10.0 ** torch.arange(13).double()
+    batch = features * scales.view(-1, 1, 1)
+    alpha, bias = ls_svm(batch, labels, weights, 1.0)
+    for scale, points, decisions in zip(scales, batch, LSSVM()(batch, labels, weights).detach(), strict=True):
+        if scale <= 1e4 or not decisions.isnan().all():
+            # Past 1e4 the penalty no longer counts, and the oracle is the one that would lose digits.
+            ridge = Ridge(max(scale.item() ** -2, 1e-10), solver="svd")
+            ridge.fit(points[:count] / scale, labels[:count], weights[:count].numpy())
+            np.testing.assert_allclose(decisions, ridge.predict(points / scale), atol=3e-3)
+    assert alpha.isnan().all(-1).tolist() == bias.isnan().tolist()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_far_origin_changes_nothing(kernel):
+    features, labels, weights = problem(30, 4)
+    layer, valid = LSSVM(kernel=kernel), torch.ones(30, dtype=torch.bool)
+    assert_close(
+        layer(features + 1e8, labels, weights, valid), layer(features, labels, weights), atol=1e-6, rtol=0
+    )
+
+
+def test_an_rbf_kernel_that_rounding_would_spoil_gives_nan():
+    features, labels, weights = problem(30, 4)
+    assert LSSVM(kernel="rbf")(features * 1e8, labels, weights).isnan().all()

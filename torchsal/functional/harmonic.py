@@ -17,7 +17,8 @@ from torchsal.functional.padding import mask_pairs, without_padding
 def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
     """``h_U = (D_UU - W_UU)^-1 W_UL h_L``: spread the labelled nodes' values over the graph (Jiang eq. 2).
 
-    It is solved in float64. A node with no path to a label gets 0. Practical up to a few thousand nodes.
+    It is solved in float64. A node with no path to a label gets 0, and a graph whose negative weights
+    leave it without a minimum gets NaN. Practical up to a few thousand nodes.
 
     Args:
         affinity: non-negative edge weights (...,N,N). The graph is undirected, so W and its transpose
@@ -105,10 +106,13 @@ def _check_graph(affinity: Tensor, values: Tensor) -> None:
 
 def _solve(affinity: Tensor, values: Tensor, confidence: Tensor, valid: Tensor | None) -> Tensor:
     confidence = without_padding(confidence.unsqueeze(-1), valid)
-    pull = confidence * without_padding(values, valid)
+    values_and_ones = torch.cat([values, torch.ones_like(values[..., :1])], -1)
+    pull = confidence * without_padding(values_and_ones, valid)
     off_diagonal, pull = _broadcast_graph(_off_diagonal(affinity, valid).double(), pull)
     system = _with_diagonal(off_diagonal.contiguous(), confidence.squeeze(-1) - off_diagonal.sum(-1))
-    return solve_positive_definite(system, pull).to(values.dtype)
+    solved = solve_positive_definite(system, pull)
+    # A weakly tied region loses the same share of every column to the leak, and the ones should stay 1.
+    return (solved[..., :-1] / solved[..., -1:].clamp(min=1e-12)).to(values.dtype)
 
 
 def _off_diagonal(affinity: Tensor, valid: Tensor | None) -> Tensor:
@@ -122,7 +126,7 @@ def _off_diagonal(affinity: Tensor, valid: Tensor | None) -> Tensor:
 def _with_diagonal(off_diagonal: Tensor, degree: Tensor) -> Tensor:
     """Turn ``-W`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
     leak = 2e-15 if degree.dtype == torch.float64 else 1e-6
-    off_diagonal.diagonal(0, -2, -1).copy_(torch.where(degree > 1e-30, degree * (1 + leak), 1.0))
+    off_diagonal.diagonal(0, -2, -1).copy_(torch.where(degree.abs() <= 1e-30, 1.0, degree * (1 + leak)))
     return off_diagonal
 
 

@@ -50,12 +50,13 @@ def decay(cost: Tensor, most: float = 40.0) -> Tensor:
 
 
 def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
-    """Solve ``matrix @ x = targets`` for symmetric positive definite (...,N,N) and (...,N,K)."""
-    if matrix.size(-1) <= 64:
-        return torch.linalg.solve_ex(matrix, targets)[0]
-    # Cholesky is quicker here, and MKL's batched LU hangs from about 150 rows after torch.set_num_threads.
-    factor = torch.linalg.cholesky_ex(matrix.detach())[0]
-    solution = _substitute(factor, targets.detach())
+    """Solve ``matrix @ x = targets`` for symmetric positive definite (...,N,N) and (...,N,K).
+
+    A matrix that is not positive definite gives NaN, and leaves the others in its batch alone.
+    """
+    # LU would solve an indefinite system without a word, and MKL's hangs after torch.set_num_threads.
+    factor, failure = torch.linalg.cholesky_ex(matrix.detach())
+    solution = _nan_on_failure(_substitute(factor, targets.detach()), failure)
     if not (matrix.requires_grad or targets.requires_grad or is_exporting()):
         return solution
     # Each refinement makes one more order of derivative exact, at N^2 where Cholesky's backward costs N^3.
@@ -65,8 +66,14 @@ def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
 
 
 def invert_positive_definite(matrix: Tensor) -> Tensor:
-    """The inverse of symmetric positive definite (...,N,N)."""
-    return torch.cholesky_inverse(torch.linalg.cholesky_ex(matrix)[0])
+    """The inverse of symmetric positive definite (...,N,N), or NaN for a matrix that is not."""
+    factor, failure = torch.linalg.cholesky_ex(matrix)
+    return torch.cholesky_inverse(_nan_on_failure(factor, failure))
+
+
+def _nan_on_failure(matrices: Tensor, failure: Tensor) -> Tensor:
+    # Raising an error would wait for the device.
+    return matrices + torch.where(failure == 0, 0.0, math.nan).to(matrices.dtype)[..., None, None]
 
 
 def _multiply(left: Tensor, right: Tensor) -> Tensor:

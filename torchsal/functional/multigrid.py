@@ -12,7 +12,10 @@ from torch import Tensor
 
 DAMPING = 0.8  # of the Jacobi sweeps
 OVERSHOOT = 1.5  # piecewise constant corrections fall short
-LEAK = 4e-15  # to 0, relative to a node's degree: a few rounding errors, which keep the system definite
+# To 0, relative to a node's degree. It keeps the system definite, but adds up over a region, so it has to be
+# far below the weakest edges that hold a region of millions of nodes.
+LEAK = 1e-21
+SHORTFALL = 10  # how far one cycle's correction may fall short of the error
 
 
 class Level(NamedTuple):
@@ -49,11 +52,12 @@ class Laplacian:
             grounded = grounded[level.parents]
         self.grounded = grounded
 
-    def solve(self, targets: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, float]:
+    def solve(self, targets: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, Tensor]:
         """Solve for ``targets`` (B,N/B), a row for each of B separate graphs.
 
         Returns:
-            The solution, 0 where not grounded, and an estimate of its error relative to its largest entry.
+            The solution, 0 where not grounded, and an estimate (B,) of each row's error relative to its
+            largest entry. That is NaN for a graph that overflows, which does not hold up the others.
         """
         residual = targets * self.grounded.view_as(targets)
         solution, direction = torch.zeros_like(residual), torch.zeros_like(residual)
@@ -61,8 +65,8 @@ class Laplacian:
         for step in range(max_steps + 1):
             # Unlike the residual, the correction is in the solution's units and sees weakly tied regions.
             correction = self._cycle(residual.flatten(), 0).view_as(residual)
-            error = float(_ratio(_largest(correction), _largest(solution if step else correction)).max())
-            if not error > tolerance or step == max_steps:
+            error = SHORTFALL * _ratio(_largest(correction), _largest(solution if step else correction))
+            if not (error > tolerance).any() or step == max_steps:
                 break
             previous, energy = energy, _dot(residual, correction)
             direction = correction.addcmul_(direction, _ratio(energy, previous))

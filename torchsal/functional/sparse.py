@@ -52,8 +52,9 @@ def sparse_harmonic_solve(
         max_steps: of conjugate gradients.
 
     Returns:
-        (...,N,K). A node with no path to a label gets 0. Weights under 1e-14 of a region's own are lost to
-        rounding, so a region held only by them gets about 0; a floor such as 1e-10 avoids that.
+        (...,N,K). A node with no path to a label gets 0. So does a region whose edges to the rest sum to
+        less than 1e-21 of its own; a floor such as 1e-10 under the weights avoids that. A member of the batch
+        that holds NaN or infinity gets NaN, and leaves the others alone.
 
     Raises:
         ConvergenceError: if this solve, or the adjoint one, needs more than ``max_steps``.
@@ -120,13 +121,14 @@ def _solve(targets: Tensor, system: Laplacian, graphs: int, tolerance: float, ma
     solutions = []
     for channel in targets:
         solution, error = system.solve(channel.reshape(graphs, -1), tolerance, max_steps)
-        if error > tolerance:
+        if (unfinished := error > tolerance).any():
             raise ConvergenceError(
                 f"the sparse harmonic solve did not converge in {max_steps} steps: its error is about "
-                f"{error:.1e}, over the tolerance {tolerance:g}; raise either, or floor the weights"
+                f"{error[unfinished].max():.1e}, over the tolerance {tolerance:g}; raise either, or floor "
+                "the weights"
             )
         # Mixed precision needs overflow to pass through.
-        solutions.append(solution.flatten() + (math.nan if math.isnan(error) else 0.0))
+        solutions.append(solution.masked_fill_(error.isnan().unsqueeze(1), math.nan).flatten())
     return torch.stack(solutions)
 
 

@@ -1,5 +1,7 @@
 """The weighted least-squares SVM (Li eq. 1-2)."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -10,7 +12,8 @@ from torchsal.functional.linalg import as_tensor, decay, matmul, solve_positive_
 def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor) -> tuple[Tensor, Tensor]:
     """Minimise ``|w|^2 / 2 + C/2 sum_l nu_l (y_l - w.x_l - b)^2`` in closed form (Li eq. 1-2).
 
-    It is solved in float64. Practical up to a few thousand samples.
+    It is solved in float64, and gives NaN where even that would lose the answer, as from about
+    ``C nu |x|^2 = 1e11`` with more samples than dimensions. Practical up to a few thousand samples.
 
     Args:
         features: x, (...,N,D).
@@ -27,7 +30,11 @@ def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor)
     check_samples(features, labels, weights)
     check_positive(c, "c")
     costs = weights.double() * as_tensor(c, weights.double())
-    alpha, bias = solve_ls_svm(linear_kernel(features.double()), labels.double(), costs)
+    origin = weighted_centre(features.double(), costs)
+    points = features.double() - origin
+    alpha, bias = solve_ls_svm(centred_kernel(points, costs), labels.double(), costs)
+    alpha = nan_where_rounding_decides(alpha, points, labels)
+    bias = bias - (alpha * (points * origin).sum(-1)).sum(-1)
     return alpha.to(features.dtype), bias.to(features.dtype)
 
 
@@ -36,7 +43,8 @@ def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor,
 
     Eliminating the bias row leaves one positive definite system with two right-hand sides.
     """
-    system = kernel + torch.diag_embed(1 / costs.clamp(min=1e-15))
+    least = 1e-100 if costs.dtype == torch.float64 else 1e-15  # its inverse square must stay finite
+    system = kernel + torch.diag_embed(1 / costs.clamp(min=least))
     labels = labels.expand_as(system[..., 0])
     solved = solve_positive_definite(system, torch.stack([labels, torch.ones_like(labels)], -1))
     for_labels, for_ones = solved[..., 0], solved[..., 1]
@@ -44,21 +52,47 @@ def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor,
     return for_labels - bias.unsqueeze(-1) * for_ones, bias
 
 
-def ls_svm_decisions(kernel: Tensor, labels: Tensor, costs: Tensor) -> Tensor:
-    """The fitted ``f(x_l)`` (...,N) of every sample, including those of cost 0."""
+def ls_svm_decisions(features: Tensor, labels: Tensor, costs: Tensor, bandwidth: Tensor | None) -> Tensor:
+    """The fitted ``f(x_l)`` (...,N) of every float64 sample (...,N,D), including those of cost 0.
+
+    The kernel is linear, or ``exp(-|x_i - x_j|^2 / (2 bandwidth^2))``.
+    """
+    points = features - weighted_centre(features, costs)
+    if bandwidth is None:
+        kernel = centred_kernel(points, costs)
+    else:
+        points = points / (bandwidth.to(points.dtype) * 2**0.5)
+        kernel = decay(squared_distances(points))
     alpha, bias = solve_ls_svm(kernel, labels, costs)
+    alpha = nan_where_rounding_decides(alpha, points, labels)
     return (kernel * alpha.unsqueeze(-2)).sum(-1) + bias.unsqueeze(-1)
+
+
+def weighted_centre(features: Tensor, costs: Tensor) -> Tensor:
+    """An origin (...,1,D) among the fitted samples. The bias absorbs it, and the kernel keeps its digits."""
+    shares = costs.detach().unsqueeze(-1)
+    return (shares * features.detach()).sum(-2, keepdim=True) / shares.sum(-2, keepdim=True).clamp(min=1e-300)
+
+
+def centred_kernel(points: Tensor, costs: Tensor) -> Tensor:
+    """The linear kernel of centred points, plus a constant that restores the rank which centring took.
+
+    The alphas sum to 0, so the constant changes no result.
+    """
+    kernel = linear_kernel(points)
+    return kernel + weighted_centre(kernel.diagonal(0, -2, -1).unsqueeze(-1), costs)
+
+
+def nan_where_rounding_decides(alpha: Tensor, points: Tensor, labels: Tensor) -> Tensor:
+    """``alpha`` (...,N), or NaN for a set whose kernel's rounding moves the decisions by over 0.1%."""
+    lengths = torch.linalg.vector_norm(points.detach(), 2, -1)
+    noise = 1e-15 * lengths.mean(-1) * torch.linalg.vector_norm(lengths * alpha.detach(), 2, -1)
+    return alpha + torch.where(noise > 1e-3 * labels.abs().amax(-1), math.nan, 0.0).unsqueeze(-1)
 
 
 def linear_kernel(features: Tensor) -> Tensor:
     """``x_i . x_j`` (...,N,N) for features (...,N,D)."""
     return matmul(features, features.mT)
-
-
-def rbf_kernel(features: Tensor, bandwidth: Tensor) -> Tensor:
-    """``exp(-|x_i - x_j|^2 / (2 bandwidth^2))`` (...,N,N) for features (...,N,D)."""
-    scaled = features / (bandwidth.to(features.dtype) * 2**0.5)
-    return decay(squared_distances(scaled))
 
 
 def check_samples(features: Tensor, labels: Tensor, weights: Tensor) -> None:

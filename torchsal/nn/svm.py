@@ -5,14 +5,15 @@ from typing import Literal
 from torch import Tensor, nn
 
 from torchsal.functional.padding import without_padding
-from torchsal.functional.svm import check_samples, linear_kernel, ls_svm_decisions, rbf_kernel
+from torchsal.functional.svm import check_samples, ls_svm_decisions
 from torchsal.nn.constrained import Positive
 
 
 class LSSVM(nn.Module):
     """Fit a weighted LS-SVM to each set of samples (Li eq. 1-2) and return its ``f(x)`` at each of them.
 
-    A sample of weight 0 is scored without being fitted. Practical up to a few thousand samples.
+    A sample of weight 0 is scored without being fitted. Practical up to a few thousand samples. Features
+    so large that float64 would lose the answer, from about 1e5 at ``c=1``, give NaN.
 
     Args:
         c: the learnable C.
@@ -40,9 +41,6 @@ class LSSVM(nn.Module):
         check_samples(features, labels, weights)
         points = without_padding(features.double(), valid)
         costs = self.c().double() * (weights.double() if valid is None else weights.double() * valid)
-        if self.gamma is not None:  # noqa: SIM108
-            kernel = rbf_kernel(points, self.gamma())
-        else:
-            kernel = linear_kernel(points)
-        decisions = ls_svm_decisions(kernel, labels.double(), costs).to(features.dtype)
+        bandwidth = self.gamma() if self.gamma is not None else None
+        decisions = ls_svm_decisions(points, labels.double(), costs, bandwidth).to(features.dtype)
         return decisions if valid is None else decisions * valid
