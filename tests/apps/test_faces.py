@@ -31,7 +31,7 @@ def test_the_face_is_found_and_nothing_else(zoom):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", None)
-    with pytest.raises(ImportError, match=r"torchsal\[faces\]"):
+    with pytest.raises(ImportError, match=r"pip install .\.\[faces\]"):
         detect_faces(torch.zeros(1, 3, 8, 8))
 
 

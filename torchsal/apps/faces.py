@@ -10,6 +10,7 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor, nn
 
 from torchsal.apps.scaling import resize_picture
+from torchsal.extras import missing_extra
 from torchsal.functional.checks import check_images
 
 CASCADE = "haarcascade_frontalface_alt2.xml"
@@ -58,7 +59,7 @@ def _cascade() -> Any:
         import cv2
         from cv2.data import haarcascades
     except ImportError:
-        raise ImportError("face detection needs OpenCV: pip install 'torchsal[faces]'") from None
+        raise ImportError(missing_extra("face detection", "OpenCV", "faces")) from None
     if not hasattr(_per_thread, "cascade"):
         _per_thread.cascade = cv2.CascadeClassifier(str(Path(haarcascades) / CASCADE))
     return _per_thread.cascade

@@ -2,17 +2,26 @@
 
 import hashlib
 import logging
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from torchsal.extras import missing_extra
+from torchsal.models.transformers import FAMILIES, transformer_stages
+
+ORIGIN = "origin"  # the key under which a weight file says which download its head was trained on
+# The same for files that do not say: the shipped heads, and those of version 0.1.0.
+KNOWN_ORIGINS = {
+    "mobilenetv3_large_100.ra_in1k": "0d90dfb63ac1ede9acbb104b97691f6051434e684ab8b44969fb0a5617853bd0",
+    "vit_small_patch14_dinov2.lvd142m": "394a6a49e7a298d4623eea035af2d541a14743ffe0709c2f9377f97e916c8c9a",
+}
+
 
 class Backbone(nn.Module):
-    """Feature maps (B,C,h,w) of RGB images (B,3,size,size) in [0,1], from a CNN or a vision transformer.
+    """Feature maps (B,C,h,w) of RGB images (B,3,size,size) in [0,1], from any timm model with feature maps.
 
     It always stays in eval mode, so an image's features never depend on its batch mates.
 
@@ -22,7 +31,8 @@ class Backbone(nn.Module):
         stages: the CNN's stages, or the transformer's blocks, to return; -1 is the last.
         freeze: keep its weights out of training. Gradients still pass through to the images.
         attention: end the list with the log of the class token's attention in the last chosen block, one
-            channel a head and 0 for an even spread. A CNN has none, and ignores this.
+            channel a head and 0 for an even spread. A model with no class token, such as a CNN or Swin,
+            ignores this.
         pretrained: false gives random weights and needs no download.
     """
 
@@ -39,12 +49,22 @@ class Backbone(nn.Module):
         pretrained: bool = True,
     ) -> None:
         super().__init__()
-        self.network, settings = _create(name, size, stages, attention, pretrained)
+        network = _create(name, size, stages, pretrained)
+        self.name, self.origin = name, _origin(network) if pretrained else ""
+        self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
+        self.network = network
+        if _is_transformer(name):
+            with _naming_missing_stages(name, stages):
+                self.network = transformer_stages(network, stages, attention)
         for key in ("mean", "std"):
-            self.register_buffer(key, torch.tensor(settings[key]).view(3, 1, 1), persistent=False)
+            values = torch.tensor(network.pretrained_cfg[key])
+            self.register_buffer(key, values.view(3, 1, 1), persistent=False)
         self.requires_grad_(not freeze).eval()
-        with torch.no_grad():
-            shapes = [maps.shape for maps in self(torch.zeros(1, 3, size, size))]
+        try:
+            with torch.no_grad():
+                shapes = [maps.shape for maps in self(torch.zeros(1, 3, size, size))]
+        except (AssertionError, RuntimeError) as error:
+            raise ValueError(f"the backbone {name!r} cannot work at the size {size}: {error}") from None
         self.channels = [shape[1] for shape in shapes]
         self.sides = [shape[2] for shape in shapes]
         self.settings = repr((name, size, list(stages), attention))
@@ -52,99 +72,95 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         inputs = (images.to(self.mean.dtype) - self.mean) / self.std
-        return self.network(inputs.contiguous(memory_format=torch.channels_last))
+        features: list[Tensor] = self.network(inputs.contiguous(memory_format=torch.channels_last))
+        return [maps.permute(0, 3, 1, 2) for maps in features] if self.channels_last else features
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
 
     def fingerprint(self) -> str:
         """A hash of all that decides the features."""
-        digest = hashlib.sha256(self.settings.encode())
-        for value in self.state_dict().values():
-            digest.update(value.cpu().flatten().view(torch.uint8).numpy())
-        return digest.hexdigest()
+        return _digest([self.settings.encode(), *map(_raw, self.state_dict().values())])
 
     def is_as_downloaded(self) -> bool:
         """Whether its name alone is enough to rebuild it."""
         return self.fingerprint() == self.downloaded
 
+    def state_to_store(self, prefix: str) -> dict[str, Tensor]:
+        """What a weight file needs: the weights, or only a hash of them while they are as downloaded."""
+        if self.is_as_downloaded():
+            return {prefix + ORIGIN: torch.tensor(list(bytes.fromhex(self.origin)), dtype=torch.uint8)}
+        return self.state_dict(prefix=prefix)
+
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        # A weight file leaves out a backbone that is as downloaded.
+        stored = state_dict.pop(prefix + ORIGIN, None)
         if not any(key.startswith(prefix) for key in state_dict) and self.is_as_downloaded():
+            origin = KNOWN_ORIGINS.get(self.name) if stored is None else bytes(stored.byte().tolist()).hex()
+            if origin not in (None, self.origin):
+                raise ValueError(
+                    f"the downloaded backbone {self.name!r} is not the one these weights were trained on;"
+                    " set HF_HOME to a cache that holds the earlier version, or fit the head again"
+                )
             state_dict.update(self.state_dict(prefix=prefix))
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
-class _TransformerStages(nn.Module):
-    """timm's ``forward_intermediates`` in a form that scripts, with the class token's attention."""
-
-    def __init__(self, transformer: Any, stages: Sequence[int], attention: bool) -> None:
-        super().__init__()
-        size, patch = transformer.patch_embed.img_size[0], transformer.patch_embed.patch_size[0]
-        if size % patch != 0:  # the last pixels would be dropped, and the features out of line with the image
-            raise ValueError(
-                f"expected a size that is a multiple of the backbone's patch, {patch}, got {size}"
-            )
-        self.stages = sorted({range(len(transformer.blocks))[stage] for stage in stages})
-        transformer.prune_intermediate_layers(self.stages, prune_norm=False)
-        self.transformer = transformer
-        self.side: int = transformer.patch_embed.grid_size[0]
-        self.prefix: int = transformer.num_prefix_tokens
-        self.attention = attention and transformer.has_class_token
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        tokens = self.transformer.norm_pre(self.transformer._pos_embed(self.transformer.patch_embed(images)))
-        features: list[Tensor] = []
-        attention: list[Tensor] = []
-        for index, block in enumerate(self.transformer.blocks):
-            if self.attention and index == self.stages[-1]:
-                heads = block.attn.qkv(block.norm1(tokens)).unflatten(-1, [3, block.attn.num_heads, -1])
-                query, keys = (
-                    block.attn.q_norm(heads[:, :1, 0]),
-                    block.attn.k_norm(heads[:, self.prefix :, 1]),
-                )
-                logits = (query * keys).sum(-1) * block.attn.scale
-                attention.append(self._as_map(logits.log_softmax(1) + math.log(logits.size(1))))
-            tokens = block(tokens)
-            if index in self.stages:
-                features.append(self._as_map(self.transformer.norm(tokens[:, self.prefix :])))
-        return features + attention
-
-    def _as_map(self, tokens: Tensor) -> Tensor:
-        return tokens.unflatten(1, [self.side, self.side]).permute(0, 3, 1, 2)
-
-
-def _create(
-    name: str, size: int, stages: Sequence[int], attention: bool, pretrained: bool
-) -> tuple[nn.Module, dict[str, Any]]:
+def _create(name: str, size: int, stages: Sequence[int], pretrained: bool) -> Any:
     try:
         import timm
     except ImportError:
-        raise ImportError("the deep models need timm: run pip install 'torchsal[deep]'") from None
+        raise ImportError(missing_extra("a pretrained backbone", "timm", "deep")) from None
     # Checked first, as timm also takes paths and hub addresses, and the name may come from a weight file.
     if not timm.is_model(name) or (pretrained and not _has_weights(timm, name)):
         raise ValueError(f"unknown backbone {name!r}; expected one of timm.list_models(pretrained=True)")
     if not stages:
         raise ValueError("expected at least one of the backbone's stages, got none")
-    is_transformer = timm.model_entrypoint(name).__module__.endswith(".vision_transformer")
-    if is_transformer:
+    if _is_transformer(name):
         options: dict[str, Any] = {"img_size": size, "num_classes": 0}
-    else:
+    else:  # from input_size, timm sets the img_size of the models that have one
         options = {"features_only": True, "out_indices": tuple(stages)}
+        options["pretrained_cfg_overlay"] = {"input_size": (3, size, size)}
     try:
-        with _without_notes_on_unused_weights():
-            network: Any = timm.create_model(name, pretrained=pretrained, **options)
-        settings = network.pretrained_cfg
-        if is_transformer:
-            return _TransformerStages(network, stages, attention), settings
-    except (IndexError, AssertionError):
-        raise ValueError(f"the backbone {name!r} lacks some of the stages {list(stages)}") from None
+        with _without_notes_on_unused_weights(), _naming_missing_stages(name, stages):
+            return timm.create_model(name, pretrained=pretrained, **options)
     except OSError as error:
         raise OSError(
             f"cannot download the backbone {name!r} ({type(error).__name__}): connect to huggingface.co once,"
             " or set HF_HOME to a cache that holds it"
         ) from error
-    return network, settings
+    except (RuntimeError, AttributeError) as error:
+        raise ValueError(f"timm cannot make feature maps from the backbone {name!r}: {error}") from error
+
+
+def _is_transformer(name: str) -> bool:
+    from timm.models import is_model_in_modules
+
+    return is_model_in_modules(name, FAMILIES)
+
+
+def _origin(network: nn.Module) -> str:
+    """A hash of the weights whatever their names and order, less the positions, which follow the size."""
+    weights = (value for key, value in network.state_dict().items() if "pos" not in key)
+    return _digest(sorted(hashlib.sha256(_raw(value)).digest() for value in weights))
+
+
+def _digest(parts: Iterable[bytes | memoryview]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _raw(tensor: Tensor) -> memoryview:
+    return tensor.cpu().flatten().view(torch.uint8).numpy().data
+
+
+@contextmanager
+def _naming_missing_stages(name: str, stages: Sequence[int]) -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, AssertionError):
+        raise ValueError(f"the backbone {name!r} lacks some of the stages {list(stages)}") from None
 
 
 def _has_weights(timm: Any, name: str) -> bool:

@@ -33,7 +33,5 @@ class BackboneDetector(Detector):
 
     def state_to_store(self) -> dict[str, Tensor]:
         """``state_dict()``, without the backbone unless it has changed since its download."""
-        state = self.state_dict()
-        if not self.backbone.is_as_downloaded():
-            return state
-        return {key: value for key, value in state.items() if not key.startswith("backbone.")}
+        head = {key: value for key, value in self.state_dict().items() if not key.startswith("backbone.")}
+        return head | self.backbone.state_to_store("backbone.")
