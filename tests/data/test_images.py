@@ -1,12 +1,16 @@
 import struct
+import sys
 import zlib
 
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 import torch
 from PIL import Image, ImageCms, ImageOps
 
-from torchsal.data import read_image, read_map, write_image
+from torchsal.data import find_images, read_dpi, read_image, read_map, write_image
 from torchsal.data.writing import written_by_torchsal
 
 COLOURS = np.array([[200, 30, 30], [30, 200, 30], [30, 30, 200], [240, 240, 20], [0, 0, 0], [90, 90, 90]])
@@ -19,10 +23,11 @@ def levels(path):
     return read_image(path).permute(1, 2, 0).numpy() * 255
 
 
-def raw_png(width, height, depth, colour_type, rows):
-    def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+def chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
+
+def raw_png(width, height, depth, colour_type, rows):
     header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
     body = zlib.compress(b"".join(b"\0" + row for row in rows))
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", body) + chunk(b"IEND", b"")
@@ -194,7 +199,7 @@ def test_writing_rounds_to_8_bits(tmp_path, channels, mode):
         np.testing.assert_allclose(np.atleast_3d(written), image.permute(1, 2, 0) * 255, atol=0.501)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg"])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif"])
 def test_our_files_are_told_from_others(tmp_path, suffix):
     write_image(torch.zeros(3, 4, 4), tmp_path / f"ours.{suffix}")
     PHOTO.save(tmp_path / f"theirs.{suffix}")
@@ -209,4 +214,114 @@ def test_writing_refuses_what_would_be_wrong(tmp_path):
         write_image(torch.zeros(1, 1, 2, 2), tmp_path / "a.png")
     with pytest.raises(TypeError, match="uint8"):
         write_image(torch.zeros(1, 2, 2, dtype=torch.uint8), tmp_path / "a.png")
+    with pytest.raises(ValueError, match="NaN"):
+        write_image(torch.tensor([[[0.0, torch.nan]]]), tmp_path / "a.png")
+    with pytest.raises(ValueError, match="only JPEG and WebP have a quality"):
+        write_image(torch.zeros(1, 2, 2), tmp_path / "a.png", quality=80)
     assert not list(tmp_path.iterdir())
+
+
+def stored_as(pixels, dtype):
+    return (pixels / 255 * (np.iinfo(dtype).max if np.dtype(dtype).kind in "ui" else 1)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<u2", ">u2", "i2", "u4", "f2", "f4", "f8"])
+@pytest.mark.parametrize("options", [{}, {"compression": "lzw", "tile": (32, 32)}, {"bigtiff": True}])
+def test_a_tiff_of_any_depth_and_layout_is_the_photo(tmp_path, dtype, options):
+    path, grey, rgb = tmp_path / "a.tif", PIXELS[..., :1], stored_as(PIXELS, dtype)
+    for samples, layout, expected in [
+        (rgb, {"photometric": "rgb"}, PIXELS),
+        (rgb.transpose(2, 0, 1), {"photometric": "rgb", "planarconfig": "separate"}, PIXELS),
+        (np.rot90(rgb), {"photometric": "rgb", "extratags": [(274, "H", 1, 6, True)]}, PIXELS),
+        (rgb[..., 0], {"photometric": "minisblack"}, grey.repeat(3, -1)),
+        (rgb[..., 0], {"photometric": "miniswhite"}, 255 - grey.repeat(3, -1)),
+    ]:
+        tifffile.imwrite(path, samples, **layout, **options)
+        np.testing.assert_allclose(levels(path), expected, atol=0.1, err_msg=str(layout))
+
+
+@pytest.mark.parametrize("extra", ["unassalpha", "assocalpha"])
+def test_a_deep_tiff_keeps_its_alpha(tmp_path, extra):
+    rgba = np.dstack([PIXELS, np.full(PIXELS.shape[:2], 102)])
+    samples = rgba * ([0.4, 0.4, 0.4, 1] if extra == "assocalpha" else 1)
+    tifffile.imwrite(tmp_path / "a.tif", stored_as(samples, "u2"), photometric="rgb", extrasamples=[extra])
+    np.testing.assert_allclose(
+        read_image(tmp_path / "a.tif", keep_alpha=True).permute(1, 2, 0) * 255, rgba, atol=0.01
+    )
+
+
+def test_a_deep_tiff_that_is_cut_short_or_out_of_range_is_named(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", PIXELS.astype("f4"), photometric="rgb")
+    with pytest.raises(ValueError, match=r"a\.tif: expected values from 0 to 1, got 0 to 240"):
+        read_image(path)
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(ValueError, match=r"a\.tif: damaged"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("kind", ["8 bits", "palette", "deep png", "float tiff", "grey", "deep grey"])
+def test_a_linear_profile_is_converted_whatever_its_name(tmp_path, kind):
+    primaries = {"whitepoint": [0.3127, 0.329, 1], "primaries": [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1]}
+    profile = imagecodecs.cms_profile("rgb", gamma=1.0, **primaries)
+    profile = profile.replace("RGB built-in".encode("utf-16-be"), "linear sRGB ".encode("utf-16-be"))
+    path, linear = tmp_path / "a", np.dstack([RAMP, RAMP[::-1], RAMP // 2]) / 255
+    if "grey" in kind:
+        profile, linear = imagecodecs.cms_profile("gray", gamma=1.0), linear[..., :1]
+    if "deep" in kind or "float" in kind:
+        linear = np.rint(linear**2 * 65535) / 65535  # shadows that 8 bits cannot hold
+    else:
+        linear = np.rint(linear * 255) / 255
+    if kind == "float tiff":
+        tifffile.imwrite(path, linear.astype("f4"), photometric="rgb", iccprofile=profile)
+    elif kind == "deep png":
+        plain = raw_png(32, 8, 16, 2, [np.rint(row * 65535).astype(">u2").tobytes() for row in linear])
+        path.write_bytes(plain[:33] + chunk(b"iCCP", b"a\0\0" + zlib.compress(profile)) + plain[33:])
+    else:
+        dtype = np.uint16 if kind == "deep grey" else np.uint8
+        picture = Image.fromarray(np.rint(linear.squeeze() * np.iinfo(dtype).max).astype(dtype))
+        (picture.quantize() if kind == "palette" else picture).save(path, "PNG", icc_profile=profile)
+    expected = np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear) * 255
+    assert np.abs(levels(path) - expected).max() < 1.5
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(tmp_path, options):
+    path, exif = tmp_path / "a.jpg", Image.Exif()
+    exif[0x0112] = 6
+    noise = np.random.default_rng(0).integers(0, 256, (64, 48, 3), dtype=np.uint8)
+    Image.fromarray(noise).save(path, exif=exif, **options)
+    whole, expected = path.read_bytes(), read_image(path)
+    for missing in (1, 2):
+        path.write_bytes(whole[:-missing])
+        assert read_image(path).equal(expected)
+    markers = [whole.find(b"\xff\xd1"), whole.find(b"\xff\xc4", whole.find(b"\xff\xda"))]
+    for length in [-8, -40, -400, *(place for place in markers if place > 0)]:
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match="damaged or truncated"):
+            read_image(path)
+
+
+def test_heic_is_read_upright_or_its_extra_is_named(tmp_path, monkeypatch):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    stored = pillow_heif.from_bytes("RGB", (64, 96), np.rot90(PIXELS).tobytes())
+    stored.save(tmp_path / "a.heic", quality=-1, chroma=444, exif=exif.tobytes())
+    assert np.abs(levels(tmp_path / "a.heic") - PIXELS).mean() < 2
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ValueError, match=r"a\.heic: HEIC needs pillow-heif: run pip install '\.\[heif\]'"):
+        read_image(tmp_path / "a.heic")
+
+
+def test_rarer_formats_are_found_and_read(tmp_path):
+    PHOTO.save(tmp_path / "a.mpo", save_all=True, append_images=[ImageOps.invert(PHOTO)], subsampling=0)
+    PHOTO.save(tmp_path / "b.j2k")
+    PHOTO.save(tmp_path / "c.avif", quality=100, subsampling="4:4:4")
+    assert [np.abs(levels(path) - PIXELS).mean() < 2 for path in find_images(tmp_path)] == [True] * 3
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp", "bmp"])
+def test_dpi_is_written_and_read(tmp_path, suffix):
+    write_image(torch.zeros(3, 4, 4), tmp_path / f"a.{suffix}", dpi=(300, 150))
+    assert read_dpi(tmp_path / f"a.{suffix}") == pytest.approx((300, 150), abs=0.1)
+    write_image(torch.zeros(3, 4, 4), tmp_path / f"a.{suffix}")
+    assert suffix == "bmp" or read_dpi(tmp_path / f"a.{suffix}") is None

@@ -1,9 +1,35 @@
-"""Image and mask files. Data sets are imported from their own modules, which load torchvision."""
+"""Image and mask files, and data sets over them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from torchsal.data.atomic import atomic_write
 from torchsal.data.files import find_images
-from torchsal.data.images import read_image, read_map
+from torchsal.data.images import read_dpi, read_image, read_map
 from torchsal.data.masks import read_mask
+from torchsal.data.pairs import Pair, find_pairs
 from torchsal.data.writing import write_image
 
-__all__ = ["atomic_write", "find_images", "read_image", "read_map", "read_mask", "write_image"]
+if TYPE_CHECKING:
+    from torchsal.data.datasets import Augment, SaliencyDataset, TrainingDataset
+
+__all__ = [
+    "Augment",
+    "Pair",
+    "SaliencyDataset",
+    "TrainingDataset",
+    "atomic_write",
+    "find_images",
+    "find_pairs",
+    "read_dpi",
+    "read_image",
+    "read_map",
+    "read_mask",
+    "write_image",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:  # the data sets load torchvision, which takes seconds
+        return getattr(import_module("torchsal.data.datasets"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
-# HEIC cannot be read. It is listed so that such photos are reported, not silently passed over.
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"}
+    | {".apng", ".dib", ".hif", ".j2c", ".j2k", ".jif", ".jpc", ".jpf", ".jpx", ".mpo"}
     | {".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 LITTER_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
@@ -14,7 +14,12 @@ LITTER_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 def find_images(folder: str | PathLike[str]) -> list[Path]:
     """The image files in a folder and its sub-folders, sorted, without hidden files or system litter."""
-    return sorted(_walk(Path(folder), ()))
+    return sorted(path for path in _walk(Path(folder), ()) if path.suffix.lower() in IMAGE_SUFFIXES)
+
+
+def find_other_files(folder: str | PathLike[str]) -> list[Path]:
+    """The files that ``find_images`` passes over for their suffix."""
+    return sorted(path for path in _walk(Path(folder), ()) if path.suffix.lower() not in IMAGE_SUFFIXES)
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -23,7 +28,6 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         if path.name.startswith(LITTER_PREFIXES):
             continue
         if not path.is_dir():
-            if path.suffix.lower() in IMAGE_SUFFIXES:
-                yield path
+            yield path
         elif path.resolve() not in above:  # a link back up would never end
             yield from _walk(path, above)

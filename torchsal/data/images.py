@@ -1,30 +1,58 @@
 """Reading photos and saliency maps."""
 
-from io import BytesIO
+from numbers import Real
 from os import PathLike
 
 import numpy as np
 import torch
-from PIL import Image, ImageCms
+from PIL import Image
+from PIL.ExifTags import Base as Tag
 from torch import Tensor
 
-from torchsal.data.decoding import decode
+from torchsal.data.decoding import decode, open_image
+from torchsal.data.profiles import changes_colours, to_srgb
+from torchsal.data.samples import UnreadableError, to_fractions, to_picture
 
 BACKGROUND = (255, 255, 255)  # what shows through transparent pixels
 DEEP_GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+INCH = {2: 1, 3: 2.54}  # in each of EXIF's units of resolution
 GREY_TOLERANCE = 24  # lossy formats tint grey pixels by a few levels
 
 
-def read_image(path: str | PathLike[str]) -> Tensor:
-    """A photo as (3,H,W) float32 sRGB in [0,1]: upright, with any transparency composited on white."""
+def read_image(path: str | PathLike[str], *, keep_alpha: bool = False) -> Tensor:
+    """A photo as (3,H,W) float32 sRGB in [0,1]: upright, with any transparency composited on white.
+
+    With ``keep_alpha``, a photo that has transparent pixels is (4,H,W) RGBA instead.
+    """
     image = decode(path)
     if image.mode in DEEP_GREY_MODES:
         grey = _deep_grey(image, path)
-        if "transparency" in image.info:
-            grey[np.asarray(image) == image.info["transparency"]] = 1
-        return torch.from_numpy(grey).repeat(3, 1, 1)
-    pixels = np.asarray(_flatten(_to_srgb(image), BACKGROUND))
+        alpha = np.asarray(image) != image.info["transparency"] if "transparency" in image.info else None
+        if alpha is None and not image.info.get("icc_profile"):
+            return torch.from_numpy(grey).repeat(3, 1, 1)
+        image = to_picture(grey[..., None], alpha, image.info.get("icc_profile"))
+    image = _to_srgb(image)
+    if keep_alpha and image.has_transparency_data:
+        image = image.convert("RGBA")
+        keep_alpha = np.asarray(image.getchannel("A")).min() < 255
+    pixels = np.asarray(image if keep_alpha and image.mode == "RGBA" else _flatten(image, BACKGROUND))
     return torch.from_numpy(pixels.transpose(2, 0, 1).astype(np.float32, order="C")).div_(255)
+
+
+def read_dpi(path: str | PathLike[str]) -> tuple[float, float] | None:
+    """The upright photo's dots per inch, across and down, if the file states them."""
+    with open_image(path) as image:
+        # Pillow would decode a whole PNG to look for tags after its pixels.
+        tags = Image.Image.getexif(image)
+        dpi = image.info.get("dpi")
+        if dpi is None and tags.get(Tag.ResolutionUnit, 2) in INCH:
+            inch = INCH[tags.get(Tag.ResolutionUnit, 2)]
+            dpi = [tags.get(side, 0) for side in (Tag.XResolution, Tag.YResolution)]
+            dpi = [value * inch if isinstance(value, Real) else 0 for value in dpi]
+        if dpi is None or not all(1 < float(value) < 65536 for value in dpi):
+            return None
+        across, down = map(float, dpi)
+        return (down, across) if tags.get(Tag.Orientation) in (5, 6, 7, 8) else (across, down)
 
 
 def read_map(path: str | PathLike[str]) -> Tensor:
@@ -46,29 +74,22 @@ def is_grey(rgb: np.ndarray) -> bool:
 
 
 def _deep_grey(image: Image.Image, path: str | PathLike[str]) -> np.ndarray:
-    white = 1 if image.mode == "F" else 65535
-    grey = np.array(image, dtype=np.float32)
-    if not (grey.min() >= 0 and grey.max() <= white * 1.001):
-        raise ValueError(f"{path}: expected values from 0 to {white}, got {grey.min():g} to {grey.max():g}")
-    grey /= white
-    return grey.clip(max=1, out=grey)
+    try:
+        return to_fractions(np.asarray(image), 1 if image.mode == "F" else 65535)
+    except UnreadableError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
-    if image.mode not in ("RGB", "RGBA", "CMYK") or not image.info.get("icc_profile"):
+    profile = image.info.get("icc_profile")
+    mode = {"L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
+    if not (isinstance(profile, bytes) and changes_colours(profile, len(mode))):
         return image
-    try:
-        profile = ImageCms.ImageCmsProfile(BytesIO(image.info["icc_profile"]))
-        if "sRGB" in ImageCms.getProfileDescription(profile):
-            return image
-        mode = "RGBA" if image.has_transparency_data else "RGB"
-        source = image.convert(mode) if "transparency" in image.info else image
-        return (
-            ImageCms.profileToProfile(source, profile, ImageCms.createProfile("sRGB"), outputMode=mode)
-            or image
-        )
-    except (OSError, ImageCms.PyCMSError):  # viewers, too, ignore a damaged profile
-        return image
+    layers = image.convert("RGBA") if image.has_transparency_data else image
+    converted = Image.fromarray(to_srgb(np.atleast_3d(np.asarray(layers.convert(mode))), profile))
+    if image.has_transparency_data:
+        converted.putalpha(layers.getchannel("A"))
+    return converted
 
 
 def _flatten(image: Image.Image, background: tuple[int, int, int]) -> Image.Image:
