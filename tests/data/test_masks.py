@@ -5,6 +5,7 @@ import torch
 from PIL import Image
 
 from torchsal.data import read_mask
+from torchsal.data.masks import read_labels
 
 Y, X = np.mgrid[:48, :64]
 DISTANCE = np.hypot(Y - 20, X - 40)
@@ -106,3 +107,32 @@ def test_16_bits_of_colour_never_pass_for_an_empty_mask(tmp_path):
         cv2.imwrite(str(tmp_path / name), np.dstack([DISC] * 3).astype(np.uint16))
         with pytest.raises(ValueError, match="16 bits of colour"):
             read_mask(tmp_path / name)
+
+
+RING = ~DISC & (DISTANCE < 16)
+
+
+@pytest.mark.parametrize(
+    ("image", "level"),
+    [
+        (grey(255 * DISC + 128 * RING), 128),
+        (grey(255 * DISC + 128 * RING).convert("RGB"), 128),
+        (grey(255 * DISC + 128 * RING).convert("LA"), 128),
+        (indexed([0, 0, 0, 255, 255, 255, 128, 128, 128], DISC + 2 * RING), 128),
+        (grey(DISC + 255 * RING), 255),
+        (grey(7 * TWO_LABELS + 255 * RING), 255),
+        (grey(DISC + 65535 * RING, np.uint16), 65535),
+        (indexed(VOC, TWO_LABELS + 255 * RING), 255),
+        (indexed(VOC, TWO_LABELS + 255 * RING).convert("RGB"), 255),
+    ],
+)
+def test_an_ignored_level_is_neither_object_nor_background(tmp_path, image, level):
+    image.save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(torch.cat(read_labels(tmp_path / "mask.png", level)), [DISC, RING])
+
+
+@pytest.mark.parametrize(("name", "message"), [("mask.png", "which of the labels"), ("mask.jpg", "lossless")])
+def test_labels_that_ignoring_leaves_in_doubt_are_refused(tmp_path, name, message):
+    grey(TWO_LABELS).save(tmp_path / name)
+    with pytest.raises(ValueError, match=message):
+        read_labels(tmp_path / name, ignore=0)

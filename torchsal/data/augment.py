@@ -41,7 +41,7 @@ class Augment:
         return round(size[0] / (1 - self.crop)), round(size[1] / (1 - self.crop))
 
     def __call__(self, pair: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
-        """From a uint8 photo and mask stacked as (4,H,W) to floats (3,*size) and (1,*size) in [0,1]."""
+        """From a uint8 photo and M masks stacked as (3+M,H,W) to floats (3,*size) and (M,*size) in [0,1]."""
         flip, shuffle, *draws = torch.rand(6).tolist()
         for side, removed, offset in ((1, *draws[:2]), (2, *draws[2:])):
             spare = int(pair.shape[side] * self.crop * removed)
@@ -49,7 +49,7 @@ class Augment:
         pair = v2.functional.resize(pair, list(size)).contiguous()
         if flip < self.flip:
             pair = v2.functional.horizontal_flip(pair)
-        image, mask = pair.float().div_(255).split([3, 1])
+        image, mask = pair.float().div_(255).tensor_split([3])
         if shuffle < self.shuffle_channels:
             image = image[torch.randperm(3)]
         return self._jitter(image), mask

@@ -1,6 +1,7 @@
 """Data sets over the pairs of ``find_pairs``."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -9,30 +10,49 @@ from torchvision.transforms import v2
 
 from torchsal.data.augment import Augment
 from torchsal.data.images import read_image
-from torchsal.data.masks import read_mask
+from torchsal.data.masks import read_labels
 from torchsal.data.pairs import Pair
 
 
-class SaliencyDataset(Dataset[tuple[Tensor, Tensor]]):
-    """Photos (3,H,W) float and masks (1,H,W) bool, each at its own size."""
+class PhotoDataset(Dataset[Tensor]):
+    """Photos (3,H,W) float, each at its own size."""
 
-    def __init__(self, pairs: Sequence[Pair]) -> None:
-        self.pairs = pairs
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> Tensor:
+        return read_image(self.paths[index])
+
+
+class SaliencyDataset(Dataset[tuple[Tensor, ...]]):
+    """Photos (3,H,W) float and masks (1,H,W) bool, each at its own size.
+
+    With ``ignore``, the level that marks unlabelled pixels, each item ends with those pixels (1,H,W) bool.
+    """
+
+    def __init__(self, pairs: Sequence[Pair], ignore: int | None = None) -> None:
+        self.pairs, self.ignore = pairs, ignore
 
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
         pair = self.pairs[index]
         if pair.image is None:
             raise ValueError(f"no photo for {pair.mask}")
-        return read_image(pair.image), read_mask(pair.mask)
+        labels = read_labels(pair.mask, self.ignore)
+        return read_image(pair.image), *(plane for plane in labels if plane is not None)
 
 
 class TrainingDataset(SaliencyDataset):
     """Augmented photos and masks at one size. A mask is float: the share of each pixel that is foreground.
 
-    With ``cache``, the files are decoded once and held at 4 bytes a pixel of ``augment.source_size(size)``.
+    With ``ignore``, that is a share of the pixel's labelled part, and only a pixel with no label at all is
+    ignored, so that a thin scribble survives shrinking. With ``cache``, the files are decoded once and held
+    at 4 bytes a pixel of ``augment.source_size(size)``, or 5 with ``ignore``.
     """
 
     def __init__(
@@ -41,22 +61,31 @@ class TrainingDataset(SaliencyDataset):
         size: tuple[int, int],
         augment: Augment | None = None,
         cache: bool = False,
+        ignore: int | None = None,
     ) -> None:
-        super().__init__(pairs)
+        super().__init__(pairs, ignore)
         self.size = size
         self.augment = augment or Augment(flip=0)
         self.cached: Tensor | None = None
         if cache:  # filled now, so that forked workers share it
-            self.cached = torch.empty(len(pairs), *self.augment.source_size(size), 4, dtype=torch.uint8)
+            planes = 4 if ignore is None else 5
+            self.cached = torch.empty(len(pairs), *self.augment.source_size(size), planes, dtype=torch.uint8)
             self.cached = self.cached.permute(0, 3, 1, 2)  # uint8 resizes fastest with channels last
             for index in range(len(pairs)):
                 self.cached[index] = self._read(index)
 
-    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
-        return self.augment(self._read(index) if self.cached is None else self.cached[index], self.size)
+    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
+        planes = self._read(index) if self.cached is None else self.cached[index]
+        image, labels = self.augment(planes, self.size)
+        if self.ignore is None:
+            return image, labels
+        foreground, labelled = labels.split(1)
+        return image, (foreground / labelled.clamp(min=1e-6)).clamp_(max=1), labelled == 0
 
     def _read(self, index: int) -> Tensor:
-        image, mask = super().__getitem__(index)
+        image, mask, *ignored = super().__getitem__(index)
         size = list(self.augment.source_size(self.size))
-        planes = (image.mul_(255).round_().byte(), mask.byte().mul_(255))
-        return torch.cat([v2.functional.resize(plane, size) for plane in planes])
+        labels = [flags.byte().mul_(255) for flags in (mask, *(~plane for plane in ignored))]
+        return torch.cat(
+            [v2.functional.resize(plane, size) for plane in (image.mul_(255).round_().byte(), *labels)]
+        )

@@ -22,16 +22,49 @@ def read_mask(path: str | PathLike[str]) -> Tensor:
     Foreground is above 128 in a 0-255 mask, any label but 0 in a label mask, any colour but black in a
     colour mask, and the visible part of a shape on a transparent background.
     """
+    return read_labels(path)[0]
+
+
+def read_labels(path: str | PathLike[str], ignore: int | None = None) -> tuple[Tensor, Tensor | None]:
+    """A mask as ``read_mask`` gives it, and its unlabelled pixels (1,H,W) bool, or None without ``ignore``.
+
+    Args:
+        path: the mask's file.
+        ignore: the grey level that marks those pixels, such as 128 or 255; in a colour palette, the index.
+            Pascal VOC's void colour counts as 255. They play no part in telling what the foreground is.
+    """
     image = decode(path)
     try:
+        ignored = None if ignore is None else _take_out(image, ignore)
         foreground = _foreground(image)
         if not foreground.any() and image.mode not in DEEP_GREY_MODES and _has_16_bits(path):
             raise ValueError(
                 "cannot tell if it is empty, as only the top 8 of its 16 bits of colour are read"
             )
-        return torch.from_numpy(foreground)[None]
     except ValueError as error:
         raise ValueError(f"{path}: {error}; save it as white on black") from None
+    if ignored is None:
+        return torch.from_numpy(foreground)[None], None
+    return torch.from_numpy(foreground & ~ignored)[None], torch.from_numpy(ignored)[None]
+
+
+def _take_out(image: Image.Image, level: int) -> np.ndarray:
+    """Find the pixels of this level, and paint them over with one that has a label."""
+    if image.format == "JPEG":
+        raise ValueError(f"JPEG does not keep the level {level} exact, so expected a lossless format")
+    if image.mode in ("L", *DEEP_GREY_MODES):
+        ignored = np.asarray(image) == level
+    else:
+        rgb = np.asarray(image.convert("RGBA"))[..., :3]
+        if image.mode == "P" and not is_grey(rgb):
+            ignored = np.asarray(image) == level
+        else:
+            ignored = (rgb == level).all(-1) | ((rgb == VOC_VOID).all(-1) & (level == 255))
+    if ignored.any() and not ignored.all():
+        row, column = divmod(int(ignored.argmin()), image.width)
+        labelled = image.crop((column, row, column + 1, row + 1)).resize(image.size, Image.Resampling.NEAREST)
+        image.paste(labelled, mask=Image.fromarray(ignored))
+    return ignored
 
 
 def _has_16_bits(path: str | PathLike[str]) -> bool:

@@ -1,8 +1,9 @@
 """Pairing photos, masks and saved maps by name, with every fault reported before any work."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from torch import Tensor
 from torchsal.data.decoding import decode
 from torchsal.data.images import read_map
 from torchsal.data.layouts import find_photos_and_masks, list_files
-from torchsal.data.masks import read_mask
+from torchsal.data.masks import read_labels
 
 LISTED = 20  # faults named in one message
 
@@ -32,6 +33,9 @@ def find_pairs(
     masks: str | PathLike[str] | None = None,
     maps: Sequence[str | PathLike[str]] = (),
     need_images: bool = True,
+    *,
+    ignore: int | None = None,
+    only: Collection[str] | None = None,
 ) -> list[Pair]:
     """A data set's pairs, sorted by name. Missing, duplicate, damaged and mismatched files are a ValueError.
 
@@ -40,6 +44,8 @@ def find_pairs(
         masks: the folder of masks, for a layout that is not recognised.
         maps: folders of saved saliency maps, each with one for every mask.
         need_images: whether a data set of masks alone is a fault.
+        ignore: the level that marks unlabelled pixels, as in ``read_labels``.
+        only: the names of the pairs to keep; by default, all.
     """
     if masks is None:
         photo_files, mask_files = find_photos_and_masks(Path(folder))
@@ -64,9 +70,13 @@ def find_pairs(
     pairs = [
         Pair(name, photos.get(name), mask, tuple(found[name] for found in saved if name in found))
         for name, mask in sorted(truths.items())
+        if only is None or name in only
     ]
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        faults += [fault for found in pool.map(_file_faults, pairs) for fault in found]
+        checked = list(pool.map(partial(_check_files, ignore=ignore), pairs))
+    faults += [fault for found, _ in checked for fault in found]
+    if ignore is not None and not faults and not any(has_object for _, has_object in checked):
+        faults.append(f"no mask has an object once the level {ignore} is ignored")
     if faults:
         more = [f"and {len(faults) - LISTED} more"] if len(faults) > LISTED else []
         raise ValueError("\n  ".join([f"cannot use the data in {folder}:", *faults[:LISTED], *more]))
@@ -83,8 +93,17 @@ def _by_name(files: dict[Path, Path], by_stem: bool, faults: list[str]) -> dict[
     return named
 
 
-def _file_faults(pair: Pair) -> list[str]:
-    faults = []
+def _check_files(pair: Pair, ignore: int | None) -> tuple[list[str], bool]:
+    """A pair's faults, and whether its mask has an object."""
+    faults, has_object = [], False
+
+    def mask_size(path: Path) -> Sequence[int]:
+        nonlocal has_object
+        mask, ignored = read_labels(path, ignore)
+        if ignored is not None and ignored.all():
+            raise ValueError(f"{path}: every pixel has the ignored level {ignore}")
+        has_object = bool(mask.any())
+        return _size(mask)
 
     def size(read: Callable[[Path], Sequence[int]], path: Path | None) -> Sequence[int] | None:
         try:
@@ -98,7 +117,7 @@ def _file_faults(pair: Pair) -> list[str]:
             f"{path} is {found[0]}x{found[1]}, but its mask {pair.mask} is {expected[0]}x{expected[1]}"
         )
 
-    mask = size(lambda path: _size(read_mask(path)), pair.mask)
+    mask = size(mask_size, pair.mask)
     photo = size(lambda path: decode(path).size, pair.image)
     if mask and photo and not _same_shape(photo, mask):
         mismatch(pair.image, photo, mask)
@@ -107,7 +126,7 @@ def _file_faults(pair: Pair) -> list[str]:
         saved = size(lambda path: _size(read_map(path)), path)
         if mask and saved and _same_shape(saved[::-1], mask) and not _same_shape(saved, mask):
             mismatch(path, saved, mask)
-    return faults
+    return faults, has_object
 
 
 def _size(image: Tensor) -> tuple[int, int]:
