@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -40,6 +41,16 @@ class KillAtStep(Callback):
     def on_train_batch_end(self, trainer, *_):
         if trainer.global_step == self.step:
             os.kill(os.getpid(), getattr(signal, self.name))
+
+
+class FolderMaker:
+    """Shows that it was built."""
+
+    def __init__(self, folder: str):
+        Path(folder).mkdir()
+
+    def __call__(self, *arguments, **options):
+        pass
 
 
 def make_data(folder, count=7, images="images", masks="masks"):

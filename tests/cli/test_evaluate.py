@@ -1,12 +1,13 @@
 import csv
 import json
+import shutil
 
 import pytest
 import torch
 from PIL import Image
 
 from tests import toys
-from torchsal import create_model, read_image, read_mask, save_weights, write_image
+from torchsal import __version__, create_model, read_image, read_mask, save_weights, write_image
 from torchsal.cli import main
 from torchsal.metrics import KEYS, SaliencyScores
 from torchsal.models.registry import MODELS, Registered
@@ -88,6 +89,59 @@ def test_names_stay_text_and_a_config_is_overridden(tmp_path):
     assert rows(tmp_path / "report" / "per_image.csv")[0]["image"] == "'=1+$^^$ 猫"
 
 
+def test_several_sets_get_a_report_each_and_one_table(tmp_path):
+    toys.make_data(tmp_path / "other", 2, "a", "b")
+    shutil.copytree("data/masks", "oracle/data")
+    shutil.copytree("other/b", "oracle/a")
+    sets = ["--data", "other/a,masks=other/b,label=../B"]
+    assert evaluate(*sets, "--model", "toy,label=Toy", "--maps", "oracle/{set}", "--scores", "[mae,iou]") == 0
+    report = tmp_path / "report"
+    first, second = (json.loads((report / name / "metrics.json").read_text()) for name in ("data", "_._B"))
+    assert (first["Toy"]["images"], second["Toy"]["images"], second["oracle"]["mae"]) == (3, 2, 0)
+    toy = [f"{scores['Toy'][key]:.3f}" for scores in (first, second) for key in ("mae", "iou")]
+    assert (report / "table.md").read_text("utf-8").splitlines()[2:] == [
+        f"| Toy | {' | '.join(toy)} |",
+        "| oracle | **0.000** | **1.000** | **0.000** | **1.000** |",
+    ]
+    mae = rows(report / "data" / "differences.csv")[0]
+    assert (mae["method"], mae["baseline"], mae["score"]) == ("oracle", "Toy", "mae")
+    assert float(mae["low"]) < float(mae["difference"]) < float(mae["high"]) < 0
+    assert float(mae["difference"]) == pytest.approx(-first["Toy"]["mae"], abs=1e-6)
+    assert (report / "data" / "pr_curve.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_protocol_is_obeyed_and_recorded_and_sizes_are_told_apart(tmp_path):
+    for name, rows_of_object in (("small", 1), ("large", 8)):
+        mask = torch.zeros(1, 20, 8)
+        mask[:, :rows_of_object], mask[:, 16:] = 1, 128 / 255
+        write_image(mask, f"truth/{name}.png")
+        write_image(torch.where(mask == 128 / 255, 1, 0.2 * mask), f"faint/{name}.png")
+    options = ["--masks", "truth", "--maps", "faint", "--ignore", "128", "--min_max", "false"]
+    assert main(["evaluate", *options, "--out", "report"]) == 0
+    by_size = {row["size"]: float(row["mae"]) for row in rows(tmp_path / "report" / "by_size.csv")}
+    assert by_size == pytest.approx({"small": 0.8 / 16, "large": 0.8 * 8 / 16})
+    protocol = json.loads((tmp_path / "report" / "protocol.json").read_text())
+    assert [protocol[key] for key in ("torchsal_version", "min_max", "ignore")] == [__version__, False, 128]
+
+
+@pytest.mark.parametrize("name", ["metrics.json", "table.tex", "per_image.csv", "pr_curve.pdf"])
+def test_someone_elses_file_is_not_replaced(name, tmp_path, capsys):
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report" / name).write_text('{"accuracy": 0.9}')
+    assert evaluate("--model", "toy") == 1
+    assert f"{name} exists and was not written by torchsal" in capsys.readouterr().err
+    assert (tmp_path / "report" / name).read_text() == '{"accuracy": 0.9}'
+
+
+def test_a_report_of_the_first_release_is_replaced_but_an_edited_table_only_on_request(tmp_path):
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report" / "metrics.json").write_text('{"images": 1, "mae": 0.1, "empty_masks": 0}')
+    assert evaluate("--model", "toy") == 0
+    (tmp_path / "report" / "table.tex").write_text("my own caption")
+    assert evaluate("--model", "toy") == 1
+    assert evaluate("--model", "toy", "--overwrite") == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -98,6 +152,15 @@ def test_names_stay_text_and_a_config_is_overridden(tmp_path):
         (["--maps", "data/images"], "expected a grey saliency map"),
         (["--model", "toy", "--scores", "[f]"], "unknown score 'f'"),
         (["--model", "toy", "--out", "data/masks"], "among the inputs"),
+        (["--model", "toy,label=a", "svm,label=a"], "a name of its own"),
+        (["--model", "toy", "--data", "./data"], "two data sets are named"),
+        (["--model", "toy", "--data", "data,label=DATA"], "would share the name"),
+        (["--model", "toy", "--data", "nowhere"], "nowhere"),
+        (["--model", "toy", "--data", "data,ignore=grey"], "expected ignore to be a whole number"),
+        (["--model", "toy", "--ignore", "255"], "no mask has an object"),
+        (["--model", "toy", "--data", "data,label=b", "--masks", "data/masks"], "a --masks for each"),
+        (["--maps", "data/masks", "--data", "data,label=b"], "expected the folder data/masks/data"),
+        (["--model", "toy", "--trainer.devices", "0"], "devices"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_written(arguments, message, tmp_path, capsys):

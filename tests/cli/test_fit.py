@@ -1,10 +1,12 @@
 import csv
+import errno
 import json
 import random
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -19,6 +21,15 @@ model: toy
 train: {lr: 0.1}
 data: {size: [16, 16], batch_size: 2, cache: true, augment: {crop: 0.2, brightness: 0.2}}
 trainer: {max_epochs: 3}
+"""
+HABITS = """
+train: {parameters: theta, val_keys: max_f}
+trainer:
+  max_epochs: 9
+  logger: {class_path: CSVLogger, init_args: {save_dir: elsewhere}}
+  callbacks:
+    - class_path: EarlyStopping
+      init_args: {monitor: val/max_f, mode: max, patience: 1, min_delta: 0.5}
 """
 
 
@@ -100,6 +111,8 @@ def test_two_processes_train_in_bfloat16_and_score_each_image_once(tmp_path):
 
 def test_an_earlier_run_is_never_replaced(tmp_path, capsys):
     assert main(command("run", "--trainer.max_epochs", "1")) == 0
+    toys.make_data(tmp_path / "other")
+    (tmp_path / "other/masks/0.png").write_bytes((tmp_path / "other/masks/6.png").read_bytes())
     kept = (tmp_path / "run" / "weights.pt").read_bytes()
     for extra, message in (
         ([], "holds an earlier run"),
@@ -107,10 +120,98 @@ def test_an_earlier_run_is_never_replaced(tmp_path, capsys):
         (["--resume", "--train.parameters", "[theta]"], "cannot resume with the trained parameters"),
         (["--resume", "--train.lr", "0.5"], "cannot resume with the rates"),
         (["--resume", "--monitor", "mae"], "the run began with max_f"),
+        (["--resume", "--data.val", "null", "other"], "another validation set"),
+        (["--resume", "--data.val", "null"], "another validation set"),
+        (["--resume", "--data.ignore", "7"], "another validation set"),
+        (["--resume", "--trainer.limit_val_batches", "2"], "another validation set"),
     ):
         assert main(command("run", *extra)) == 1
         assert message in capsys.readouterr().err
     assert (tmp_path / "run" / "weights.pt").read_bytes() == kept
+    (tmp_path / "data").rename("moved")
+    assert (
+        main(command("run", "--resume", "--data.train", "null", "moved", "--data.val", "null", "moved")) == 0
+    )
+
+
+def test_the_start_can_win_and_the_last_line_says_so(tmp_path, capsys):
+    assert main(command("good")) == 0
+    ruinous = ["--weights", "good/weights.pt", "--train.lr", "30", "--trainer.max_epochs", "1"]
+    assert main(command("ruined", *ruinous)) == 0
+    torch.testing.assert_close(state("ruined/weights.pt"), state("good/weights.pt"), rtol=0, atol=0)
+    best = max(log(tmp_path / "good", "val/max_f"))
+    assert log(tmp_path / "ruined", "start/max_f") == [best] > log(tmp_path / "ruined", "val/max_f")
+    assert f"max_f {best:.4f} before, {best:.4f} after" in capsys.readouterr().out.splitlines()[-1]
+
+
+@pytest.mark.parametrize("failing", [1, 2, 3, 4])
+def test_after_a_full_disk_the_run_goes_on(failing, monkeypatch, capsys):
+    write_bytes, writes = Path.write_bytes, iter(range(1, 99))
+
+    def fill_up(path, content):
+        if next(writes) < failing:
+            return write_bytes(path, content)
+        write_bytes(path, content[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    short = ("--trainer.max_epochs", "2")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", fill_up)
+        assert main(command("run", *short)) == 1
+    assert re.search(r"run/(weights.pt|last.ckpt) \(No space.*resume", capsys.readouterr().err)
+    assert main(command("run", *short, "--resume")) == main(command("unbroken", *short)) == 0
+    torch.testing.assert_close(state("run/weights.pt"), state("unbroken/weights.pt"), rtol=0, atol=0)
+
+
+def test_the_recipe_holds_photos_out_and_compares_before_with_after(tmp_path):
+    toys.make_data(tmp_path / "mine", 10, "a", "b")
+    data = ["--data.train", "mine/a", "--data.masks", "mine/b", "--data.size", "[16,16]"]
+    quick = ["--model", "toy", "--train.lr", "0.1", "--trainer.max_epochs", "2"]
+    assert main(["fit", "--config", "fine-tune", *data, *quick, "--out", "run"]) == 0
+    scores = json.loads((tmp_path / "run/report/metrics.json").read_text())
+    assert scores["before"]["images"] == 2
+    assert scores["before"]["max_f"] == pytest.approx(log(tmp_path / "run", "start/max_f")[0])
+    assert scores["after"]["max_f"] == pytest.approx(max(log(tmp_path / "run", "val/max_f")))
+    assert (tmp_path / "run/report/side_by_side.png").exists()
+
+
+def test_only_a_typed_slot_builds_an_object_and_only_of_its_type(tmp_path):
+    maker = {"class_path": "tests.toys.FolderMaker", "init_args": {"folder": "built"}}
+    logger = {"class_path": "CSVLogger", "init_args": {"save_dir": maker}}
+    for setting in (
+        {"options": {"invert": maker}},
+        {"options": {"x": [maker]}},
+        {"train": {"loss": maker}},
+        {"data": {"augment": maker}},
+        {"data": {"val": maker}},
+        {"trainer": {"callbacks": [maker]}},
+        {"trainer": {"logger": logger}},
+        {"trainer": {"callbacks": [{"class_path": "LambdaCallback", "init_args": {"setup": maker}}]}},
+        {
+            "trainer": {
+                "callbacks": [
+                    {"class_path": "LambdaCallback", "init_args": {"setup": "tests.toys.make_data"}}
+                ]
+            }
+        },
+        {
+            "trainer": {
+                "strategy": {"class_path": "DDPStrategy", "init_args": {"ddp_comm_state": maker}},
+                "devices": 0,
+            }
+        },
+    ):
+        (tmp_path / "class.yaml").write_text(json.dumps(setting))
+        assert main([*command("run"), "--config", "class.yaml"]) == 1
+        assert not (tmp_path / "built").exists(), setting
+
+
+def test_another_logger_and_early_stopping_join_the_runs_own(tmp_path):
+    (tmp_path / "habits.yaml").write_text(HABITS)
+    assert main([*command("run"), "--config", "habits.yaml"]) == 0
+    assert len(log(tmp_path / "run", "val/max_f")) == 2
+    assert (tmp_path / "run/logs/version_0/config.yaml").exists()
+    assert (tmp_path / "elsewhere/lightning_logs/version_0/metrics.csv").exists()
 
 
 def test_validation_is_optional_and_the_last_epoch_always_gets_it(tmp_path):
@@ -144,12 +245,16 @@ def test_a_checkpoint_of_the_first_release_resumes_with_its_best_score():
         (["--data.train", "nowhere"], "nowhere"),
         (["--options.colour", "red"], "colour"),
         (["--monitor", "auc"], "expected to monitor one of"),
+        (["--trainer.precision", "16-true"], "16-true"),
+        (["--data.holdout", "1"], "holdout"),
+        (["--data.val", "null", "--report", "true"], "needs a validation set"),
         (["--config", "none"], "one of .*omega"),
     ],
 )
 def test_a_bad_setting_is_one_message(extra, message, capsys):
     assert main(command("run", *extra)) == 1
     assert re.search(message, capsys.readouterr().err)
+    assert not Path("run/weights.pt").exists()
 
 
 def test_a_damaged_config_is_a_message_and_never_a_traceback(tmp_path):

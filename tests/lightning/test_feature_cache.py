@@ -47,11 +47,11 @@ def test_each_photo_is_seen_once_and_a_run_resumes(tmp_path):
     model, calls = tiny(), []
     model.backbone.network.register_forward_hook(lambda *_: calls.append(1))
     whole = train(model, tmp_path, "whole")
-    assert len(calls) == 4 and "forward" not in vars(model.backbone)
+    assert len(calls) == 4 and type(model.backbone) is Backbone
 
     with pytest.raises(InterruptedError):
         train(broken := tiny(), tmp_path, "broken", [Interrupt()])
-    assert "forward" not in vars(broken.backbone)
+    assert type(broken.backbone) is Backbone
     resumed = train(tiny(), tmp_path, "broken", resume=True)
     assert_close(torchsal.load_model(resumed).state_dict(), torchsal.load_model(whole).state_dict())
 

@@ -23,3 +23,29 @@ def test_a_saturated_wrong_map_gets_a_finite_push_back(dtype):
     SaliencyLoss()(maps, torch.tensor([[[[True, True, False, False]]]])).backward()
     assert maps.grad.isfinite().all()
     assert maps.grad.sign().flatten().tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_ignored_padding_changes_neither_loss_nor_gradient(logits):
+    maps, masks = torch.rand(2, 2, 5, 9, requires_grad=True), (torch.rand(2, 1, 5, 9) > 0.5).long()
+    masks[..., 6:] = 255
+    padded = SaliencyLoss()(maps, masks, masks == 255, logits=logits)
+    plain = SaliencyLoss()(maps[..., :6], masks[..., :6], logits=logits)
+    torch.testing.assert_close(padded, plain)
+    torch.testing.assert_close(torch.autograd.grad(padded, maps), torch.autograd.grad(plain, maps))
+    assert SaliencyLoss()(maps, masks, masks >= 0, logits=logits) == 0
+
+
+def test_logits_give_the_same_loss_and_never_saturate():
+    logits, masks = torch.randn(2, 2, 5, 7).double(), torch.rand(2, 1, 5, 7)
+    loss = SaliencyLoss(margin=1e-7)
+    assert loss(logits, masks, logits=True).item() == pytest.approx(loss(logits.sigmoid(), masks).item())
+    wrong = torch.full((1, 1, 1, 1), -200.0, requires_grad=True)
+    loss(wrong, torch.ones(1, 1, 1, 1), logits=True).backward()
+    assert wrong.grad == -1
+
+
+@pytest.mark.parametrize("level", [255, -1, torch.nan])
+def test_a_void_label_is_never_taken_for_a_number(level):
+    with pytest.raises(ValueError, match="`ignore`"):
+        SaliencyLoss()(torch.rand(1, 1, 1, 2), torch.tensor([[[[1, level]]]]))

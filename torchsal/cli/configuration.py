@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import yaml
@@ -14,6 +15,7 @@ from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace, get_lo
 from pytorch_lightning import Trainer
 
 from torchsal.cli.parser import Parser, parse_path
+from torchsal.data.labelled_sets import LabelledSet
 
 SHIPPED = Path(str(resources.files("torchsal.configs")))
 
@@ -30,7 +32,7 @@ class ConfigParser(Parser):
             formatter_class=DefaultHelpFormatter,
         )
         set_parsing_settings(instantiate_subclass_spec_in_any=False)
-        self.lists: list[str] = []
+        self.lists: dict[str, bool] = {}
         self.add_argument("--config", action="config", help=f"a YAML file, or one of {', '.join(_shipped())}")
         self.add_list("option", "KEY=VALUE", "a model option, such as preset=paper or hard=true")
         self.add_argument(
@@ -41,9 +43,12 @@ class ConfigParser(Parser):
             help="any option of Lightning's Trainer, such as --trainer.accelerator gpu",
         )
 
-    def add_list(self, name: str, metavar: str, summary: str) -> None:
-        """An option that may be repeated. A config may give it as a list, or as one item."""
-        self.lists.append(name)
+    def add_list(self, name: str, metavar: str, summary: str, replaces: bool = False) -> None:
+        """An option that may be repeated. A config may give it as a list, or as one item.
+
+        The command line adds to a config's items, or ``replaces`` them.
+        """
+        self.lists[name] = replaces
         self.add_argument(f"--{name}", action="extend", nargs="+", default=[], metavar=metavar, help=summary)
 
     def parse(self, argv: list[str]) -> Namespace:
@@ -52,20 +57,18 @@ class ConfigParser(Parser):
         config = self.get_defaults()
         for path in map(_locate, names):
             with _explained(f"{path}: "):
-                config = self.parse_object(self._read(path), config)
+                config = self.parse_object(_read(path), config)
+                for name in self.lists:
+                    config[name] = _texts(name, config[name])
+        configured = {name: len(config[name]) for name, replaces in self.lists.items() if replaces}
         with _explained():
-            return self.parse_args(overrides, config)
-
-    def _read(self, path: Path) -> dict[str, Any]:
-        settings = get_loader("yaml")(path.read_text(encoding="utf-8-sig")) or {}
-        if not isinstance(settings, dict) or "config" in settings:
-            raise ValueError("expected settings as `key: value`, and no further config among them")
-        for name in settings.keys() & self.lists:
-            items = settings[name] if isinstance(settings[name], list) else [settings[name]]
-            if any(isinstance(item, (dict, list)) for item in items):
-                raise ValueError(f"expected {name} to be text or a list of texts, got {settings[name]}")
-            settings[name] = [str(item) for item in items if item is not None]
-        return settings
+            config = self.parse_args(overrides, config)
+        for name, count in configured.items():
+            items = config[name][count:] or config[name]
+            while "null" in items:  # which unsets any other option too
+                items = items[items.index("null") + 1 :]
+            config[name] = items
+        return config
 
 
 def trainer_options(config: Namespace) -> dict[str, Any]:
@@ -76,7 +79,9 @@ def trainer_options(config: Namespace) -> dict[str, Any]:
     parser.add_class_arguments(Trainer, "trainer", instantiate=False)
     given = _expand_home(config.trainer or {})
     with _explained():
-        checked = parser.instantiate(parser.parse_object({"trainer": given})).trainer
+        parsed = parser.parse_object({"trainer": given})
+        _check_only_lightning(parsed.trainer, "trainer")
+        checked = parser.instantiate(parsed).trainer
     return {"enable_progress_bar": sys.stdout.isatty()} | {key: checked[key] for key in given}
 
 
@@ -87,12 +92,34 @@ def required_path(config: Namespace, key: str) -> Path:
     return parse_path(config[key])
 
 
+def parse_set(text: str, **defaults: Any) -> LabelledSet:
+    """A data set whose folders are checked as any other path is."""
+    found = LabelledSet.parse(text, **defaults)
+    for folder in filter(None, (found.folder, found.masks)):
+        parse_path(str(folder))
+    return found
+
+
 @contextmanager
 def _explained(source: str = "") -> Iterator[None]:
     try:
         yield
     except (ArgumentError, ValueError, yaml.YAMLError) as error:
         raise ValueError(f"{source}{error}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    settings = get_loader("yaml")(path.read_text(encoding="utf-8-sig")) or {}
+    if not isinstance(settings, dict) or "config" in settings:
+        raise ValueError("expected settings as `key: value`, and no further config among them")
+    return settings
+
+
+def _texts(name: str, value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, (dict, list, Namespace)) for item in items):
+        raise ValueError(f"expected {name} to be text or a list of texts, got {value}")
+    return [str(item) for item in items if item is not None]
 
 
 def _split_configs(argv: list[str]) -> tuple[list[str], list[str]]:
@@ -113,6 +140,23 @@ def _expand_home(value: Any) -> Any:
     if isinstance(value, list):
         return [_expand_home(item) for item in value]
     return str(parse_path(value)) if isinstance(value, str) and value.startswith("~") else value
+
+
+def _check_only_lightning(value: Any, key: str) -> None:
+    """A slot typed only as callable, such as LambdaCallback's, would take any class or function at all."""
+    if isinstance(value, Namespace) and "class_path" in (value := vars(value)):
+        bases = getattr(resolve_name(value["class_path"]), "__mro__", ())
+        if not any(base.__module__.startswith(("pytorch_lightning.", "lightning_fabric.")) for base in bases):
+            raise ValueError(
+                f"{key}: a config builds only Lightning's kinds of object, not {value['class_path']}"
+            )
+    if callable(value):
+        raise ValueError(
+            f"{key}: a config cannot name a function; pass it to torchsal.lightning.fit in Python"
+        )
+    if isinstance(value, (dict, list, tuple)):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_only_lightning(item, f"{key}.{name}")
 
 
 def _shipped() -> list[str]:

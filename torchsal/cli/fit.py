@@ -1,29 +1,42 @@
 """``torchsal fit``: train or fine-tune a model."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer, seed_everything
 from pytorch_lightning.utilities import rank_zero_only
+from torch import nn
 
-from torchsal.cli.configuration import ConfigParser, required_path, trainer_options
+from torchsal.cli.configuration import ConfigParser, parse_set, required_path, trainer_options
+from torchsal.cli.evaluate import format_tables
 from torchsal.cli.model_arguments import build_model, parse_option
-from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
-from torchsal.lightning.training import as_list, check_run_folder
+from torchsal.data import atomic_write
+from torchsal.lightning import SaliencyDataModule, SaliencyModule, evaluate, fit
+from torchsal.lightning.callbacks import BestWeights, outcome
+from torchsal.lightning.folders import check_replaceable, held
+from torchsal.lightning.report import report_files
+from torchsal.lightning.tables import TABLES
+from torchsal.lightning.training import CHECKPOINT, as_list, check_run_folder
+from torchsal.models import load_model
+from torchsal.models.weights import read_archive
+
+REPORT, COMPARED = "report", ("before", "after")
 
 
 def main(argv: list[str]) -> int:
     """Run the command."""
     parser = _parser()
     config = parser.parse(argv)
-    if config.data.train is None:
+    if not config.data.train:
         raise ValueError("expected a training set: add --data.train FOLDER")
     if config.model is None and config.weights is None:
         raise ValueError("expected a model to train: add --config, --model NAME or --weights FILE")
-    for key in ("out", "data.train", *(["data.val"] if config.data.val is not None else [])):
-        config[key] = str(required_path(config, key))
+    if config.report and not (config.data.val or config.data.holdout):
+        raise ValueError("a report needs a validation set: add --data.val FOLDER or --data.holdout 0.2")
+    out = required_path(config, "out")
+    _check_out(out, config.resume, config.report)
     config.options, config.option = (config.options or {}) | dict(map(parse_option, config.option)), []
-    check_run_folder(Path(config.out), config.resume)
     options = trainer_options(config)
     callbacks = as_list(options.pop("callbacks", None))
     recorded = config.clone()
@@ -31,19 +44,47 @@ def main(argv: list[str]) -> int:
 
     seed_everything(config.seed, verbose=False)
     built = parser.instantiate(config)
-    module = SaliencyModule(build_model(config.model, config.weights, config.options), **built.train)
+    model = build_model(config.model, config.weights, config.options)
+    before = deepcopy(model) if config.report else None
+    module = SaliencyModule(model, **built.train)
+    train, val = (list(map(parse_set, built.data.pop(part))) for part in ("train", "val"))
+    data = SaliencyDataModule(train, val, **built.data)
     weights = fit(
         module,
-        SaliencyDataModule(**built.data),
-        config.out,
+        data,
+        out,
         monitor=config.monitor,
         seed=config.seed,
         resume=config.resume,
         callbacks=[_RecordConfig(parser.dump(recorded, skip_unset=False)), *callbacks],
         **options,
     )
-    rank_zero_only(print)(f"wrote {weights}")
+    if before is not None:
+        _report(
+            before,
+            weights,
+            data,
+            {key: options[key] for key in options.keys() & {"accelerator", "precision"}},
+        )
     return 0
+
+
+@rank_zero_only
+def _check_out(out: Path, resume: bool, report: bool) -> None:
+    """``fit`` checks too, but only once the model is built and every photo is read."""
+    if out.exists():
+        with held(out):
+            check_run_folder(out, resume)
+    if report:
+        check_replaceable(out / REPORT, [*TABLES, *report_files(COMPARED)])
+
+
+@rank_zero_only
+def _report(before: nn.Module, weights: Path, data: SaliencyDataModule, options: dict[str, Any]) -> None:
+    methods, out = dict(zip(COMPARED, (before, load_model(weights)), strict=True)), weights.with_name(REPORT)
+    scores = evaluate(methods, list(data.sets["val"]), out, enable_progress_bar=False, **options)
+    gained = outcome(read_archive(weights.with_name(CHECKPOINT))["callbacks"][BestWeights.KEY])
+    print(f"\n{format_tables(scores)}\n\nwrote {out} and {weights}{gained}")
 
 
 def _parser() -> ConfigParser:
@@ -63,8 +104,19 @@ def _parser() -> ConfigParser:
     parser.add_argument("--resume", action="store_true", help="continue the run in that folder")
     parser.add_argument("--seed", type=int, default=0, help="for initialisation, order and augmentation")
     parser.add_argument("--monitor", type=str, default="max_f", help="the score that chooses the best epoch")
+    parser.add_argument(
+        "--report",
+        type=bool,
+        default=False,
+        help="compare before and after on the validation set, in OUT/report",
+    )
     parser.add_class_arguments(SaliencyModule, "train", skip={"model"}, instantiate=False)
-    parser.add_class_arguments(SaliencyDataModule, "data", skip={"test"}, instantiate=False)
+    parser.add_class_arguments(
+        SaliencyDataModule, "data", skip={"train", "val", "test", "predict"}, instantiate=False
+    )
+    for part, summary in (("train", "the training set"), ("val", "the validation set")):
+        summary += ", with its own masks=DIR or ignore=LEVEL; may be repeated"
+        parser.add_list(f"data.{part}", "DIR[,KEY=VALUE]", summary, replaces=True)
     return parser
 
 
@@ -75,6 +127,5 @@ class _RecordConfig(Callback):
     @rank_zero_only
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.logger and trainer.logger.log_dir:
-            folder = Path(trainer.logger.log_dir)
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "config.yaml").write_text(self.text, encoding="utf-8")
+            with atomic_write(Path(trainer.logger.log_dir) / "config.yaml") as temporary:
+                temporary.write_text(self.text, encoding="utf-8")

@@ -3,20 +3,20 @@
 from argparse import ArgumentTypeError, HelpFormatter
 from collections.abc import Callable
 from functools import wraps
-from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 from jsonargparse import ArgumentParser
 
 from torchsal.cli import COMMANDS
+from torchsal.data.labelled_sets import at_home
 
 
 class Parser(ArgumentParser):
     """The arguments of ``torchsal COMMAND``. Bad ones end the program with status 2."""
 
     def __init__(self, command: str, **settings: Any) -> None:
-        settings = {"description": COMMANDS[command], "formatter_class": HelpFormatter} | settings
+        settings = {"description": COMMANDS[command], "formatter_class": HelpFormatter, **settings}
         super().__init__(prog=f"torchsal {command}", allow_abbrev=False, **settings)
 
 
@@ -37,4 +37,4 @@ def parse_path(text: str) -> Path:
         raise ArgumentTypeError(
             f"expected a file or folder, got {text!r}; standard streams are not supported"
         )
-    return Path(expanduser(text))  # noqa: PTH111 (Path's own would refuse a photo named ~draft.jpg)
+    return at_home(text)

@@ -1,159 +1,198 @@
-"""Scoring several methods on one data set, reading each photo and mask once."""
+"""Scoring several methods on several data sets, with everything checked before the work starts."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import torch
-from pytorch_lightning import LightningModule
-from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from pytorch_lightning import Trainer
+from torch import nn
 
-from torchsal.data import read_image, read_map, read_mask
-from torchsal.data.pairs import Pair, find_pairs
-from torchsal.lightning.datamodule import scoring_loader
-from torchsal.lightning.report import METRICS, RANKED_BY, Result, write_report
+import torchsal
+from torchsal.data.labelled_sets import Data, LabelledSet, at_home
+from torchsal.lightning.folders import STAGE, check_replaceable, held, staged
+from torchsal.lightning.report import METRICS, SIZES, report_files
+from torchsal.lightning.scoring import Scoring, Task
+from torchsal.lightning.tables import TABLES, USUAL_KEYS, write_tables
 from torchsal.lightning.trainer import running_trainer
-from torchsal.metrics import CURVES, SaliencyScores
+from torchsal.metrics import bootstrap, boundary, thresholds
 from torchsal.metrics.scores import check_keys
 
 Method = nn.Module | str | PathLike[str]
-POOLED_ONLY = ("voc_overlap_std", "max_f_of_mean_pr")  # these say nothing about a single image
+SET_NAME = "{set}"  # in the path of saved maps
 
 
 def evaluate(
     methods: Mapping[str, Method],
-    data: str | PathLike[str],
+    data: Data | Sequence[Data] | Mapping[str, Data],
     out: str | PathLike[str],
     *,
     masks: str | PathLike[str] | None = None,
+    ignore: int | None = None,
     keys: Iterable[str] | None = None,
+    min_max: bool = True,
     workers: int = 0,
+    overwrite: bool = False,
     **trainer_options: Any,
-) -> dict[str, dict[str, float]]:
-    """Score methods on a data set, write the report, and return each one's scores by its name.
-
-    Of several processes, only the first gets the scores; the others get an empty dict.
+) -> dict[str, Any]:
+    """Score methods on data sets, and write the report.
 
     Args:
-        methods: by name, a module that maps images to maps, or a folder of saved maps.
-        data: the data set's folder.
-        out: the folder for metrics.json, per_image.csv, curves.csv and the pictures.
+        methods: by name, a module that maps images to maps, or a folder of saved maps. With several sets,
+            that folder has a sub-folder for each, or ``{set}`` in its path stands for the set's name.
+        data: a data set, a list of them, or several by label.
+        out: the report's folder. With several sets, each gets a sub-folder, beside the tables.
         masks: the folder of masks, if ``data`` holds the photos alone.
-        keys: the scores to compute; all by default.
+        ignore: the grey level or palette index of the mask pixels to leave out, for sets that name none.
+        keys: the scores to compute and to put in the tables. By default, all are computed.
+        min_max: scale each map to fill [0,1], as the field does.
         workers: loading processes.
+        overwrite: also replace files that are not an earlier report's.
         **trainer_options: those of ``pytorch_lightning.Trainer``.
+
+    Returns:
+        The scores by method; for a list or mapping of sets, by set and then by method. Of several processes,
+        only the first gets them, and the others get an empty dict.
     """
-    if not methods:
-        raise ValueError("expected at least one model or folder of maps to score")
-    keys, out = check_keys(keys), Path(out)
-    folders = [method for method in methods.values() if not isinstance(method, nn.Module)]
-    pairs = find_pairs(data, masks, folders, need_images=len(folders) < len(methods))
+    chosen, out = check_keys(keys), at_home(out)
+    if not (methods and chosen and workers >= 0):
+        raise ValueError(
+            "expected at least one model or folder of maps, at least one score and workers >= 0,"
+            f" got {len(methods)}, {len(chosen)} and {workers}"
+        )
+    single = isinstance(data, (LabelledSet, str, PathLike))
+    sets = _by_name(LabelledSet.parse_all(data, masks, ignore))
+    places = dict(zip(sets, _sub_folders(list(sets)), strict=True))
+    options = {"logger": False, "enable_checkpointing": False} | trainer_options
+    with running_trainer(**options) as trainer, ExitStack() as stack:
+        settings = _protocol(min_max, trainer)
+        tasks = {name: _task(sets[name], methods, out, places[name], settings) for name in sets}
+        if trainer.is_global_zero:
+            stack.enter_context(held(out))
+            check_replaceable(out, [] if overwrite else TABLES)
+            for place in places.values():
+                check_replaceable(out / place, [] if overwrite else report_files(list(methods)))
+            stack.enter_context(staged(out))
+        models = {name: stack.enter_context(_borrowed(method, trainer)) for name, method in methods.items()}
+        for task in tasks.values():
+            trainer.test(Scoring(models, task, chosen, min_max, workers), verbose=False)
+        if not trainer.is_global_zero:
+            return {}
+        scores = {name: _read_scores(task.out, list(methods)) for name, task in tasks.items()}
+        write_tables(out / STAGE, scores, USUAL_KEYS if keys is None else chosen)
+    return scores.popitem()[1] if single else scores
+
+
+def _by_name(sets: Sequence[LabelledSet]) -> dict[str, LabelledSet]:
+    """By label, or by the folder's name, after its parent's if that is needed to tell them apart."""
+    if not sets:
+        raise ValueError("expected at least one data set")
+    plain = Counter(one.label or one.place.name for one in sets)
+    named: dict[str, LabelledSet] = {}
+    for one in sets:
+        name = one.label or "-".join(one.place.parts[-1 if plain[one.place.name] == 1 else -2 :])
+        if name in named:
+            raise ValueError(f"two data sets are named {name!r}: give one a label, as in FOLDER,label=NAME")
+        named[name] = one
+    return named
+
+
+def _sub_folders(names: Sequence[str]) -> list[str]:
+    """Where each set's report goes: a label is text, and may not lead elsewhere."""
+    if len(names) == 1:
+        return [""]
+    folders = [re.sub(r'^[. ]|[. ]$|[\x00-\x1f/\\:*?"<>|]', "_", name[:60]) for name in names]
+    taken = Counter(name.casefold() for name in [*folders, *TABLES])
+    for name, folder in zip(names, folders, strict=True):
+        if taken[folder.casefold()] > 1:
+            raise ValueError(f"the report of {name!r} would share the name {folder}: give it another label")
+    return folders
+
+
+def _task(
+    data: LabelledSet, methods: Mapping[str, Method], out: Path, place: str, settings: dict[str, Any]
+) -> Task:
+    saved = {
+        name: _saved_maps(method, data, alone=not place)
+        for name, method in methods.items()
+        if not isinstance(method, nn.Module)
+    }
+    pairs = data.pairs(list(saved.values()), need_images=len(saved) < len(methods))
     inputs = {path.parent for pair in pairs for path in (pair.image, pair.mask, *pair.maps) if path}
-    if any(out.resolve().is_relative_to(folder.resolve()) for folder in inputs):
+    if any((out / place).resolve().is_relative_to(folder.resolve()) for folder in inputs):
         raise ValueError(
             f"the report's pictures would land among the inputs: choose another folder than {out}"
         )
-    out.mkdir(parents=True, exist_ok=True)
+    sources = {
+        name: {"maps": saved[name]} if name in saved else _described(methods[name]) for name in methods
+    }
+    own: dict[str, Any] = {
+        "data": data.folder,
+        "masks": data.masks,
+        "ignore": data.ignore,
+        "methods": sources,
+    }
+    if data.only is not None:
+        own["only"] = sorted(data.only)
+    return Task(pairs, data.ignore, settings | own, out / STAGE / place)
 
-    evaluation = _Evaluation(methods, pairs, keys, workers, out)
-    homes = {model: weight.device for model in evaluation.models for weight in model.parameters()}
+
+def _saved_maps(method: str | PathLike[str], data: LabelledSet, alone: bool) -> Path:
+    """A method's folder for this set. Stems recur across sets, so one folder never serves several."""
+    folder = at_home(method)
+    pattern = str(folder if SET_NAME in str(folder) else folder / SET_NAME)
+    names = dict.fromkeys(filter(None, [data.place.name, data.label]))
+    candidates = [Path(pattern.replace(SET_NAME, name)) for name in reversed(names)]
+    for candidate in [*candidates, *([folder] if alone else [])]:
+        if candidate.is_dir():
+            return candidate
+    expected = folder if alone and SET_NAME not in str(folder) else " or ".join(map(str, candidates))
+    raise FileNotFoundError(f"found no saved maps for {data.folder}: expected the folder {expected}")
+
+
+def _described(model: Any) -> dict[str, Any]:
+    name, options = getattr(model, "recipe", (type(model).__qualname__, {}))
+    return {"model": name, "options": options}
+
+
+def _protocol(min_max: bool, trainer: Trainer) -> dict[str, Any]:
+    return {
+        "torchsal_version": torchsal.__version__,
+        "precision": trainer.precision,
+        "resizing": "each map bilinearly to its mask, then rounded to 8 bits",
+        "min_max": min_max,
+        "averaging": "per image, then over the images",
+        "beta_squared": thresholds.BETA_SQUARED,
+        "boundary_band": boundary.BAND,
+        "largest_foreground_share": {size: high for size, (_, high) in SIZES.items()},
+        "bootstrap": {"resamples": bootstrap.RESAMPLES, "confidence": bootstrap.CONFIDENCE},
+    }
+
+
+@contextmanager
+def _borrowed(method: Method, trainer: Trainer) -> Iterator[nn.Module | None]:
+    """A model for the Trainer, which leaves the caller's as it was."""
+    if not isinstance(method, nn.Module):
+        yield None
+        return
+    casts = trainer.precision not in ("32-true", "16-mixed", "bf16-mixed")
+    tensors = [*method.parameters(), *method.buffers()]
+    if casts or trainer.strategy.root_device.type != "cpu" or not all(tensor.is_cpu for tensor in tensors):
+        yield deepcopy(method)
+        return
+    modes = {part: part.training for part in method.modules()}
     try:
-        with running_trainer(**{"logger": False, "enable_checkpointing": False} | trainer_options) as trainer:
-            trainer.test(evaluation, verbose=False)
-    finally:
-        for model, device in homes.items():  # Lightning leaves them on the CPU
-            model.to(device)
-    if not trainer.is_global_zero:
-        return {}
-    scores = json.loads((out / METRICS).read_text())  # a spawned process cannot hand them back otherwise
+        yield method
+    finally:  # Lightning restores them only if the test succeeds
+        for part, training in modes.items():
+            part.training = training
+
+
+def _read_scores(folder: Path, methods: Sequence[str]) -> dict[str, dict[str, float]]:
+    scores = json.loads((folder / METRICS).read_bytes())  # a spawned process cannot hand them back otherwise
     return scores if len(methods) > 1 else dict.fromkeys(methods, scores)
-
-
-class _Samples(Dataset[dict[str, Any]]):
-    def __init__(self, pairs: Sequence[Pair], photos: bool) -> None:
-        self.pairs, self.photos = pairs, photos
-
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        pair = self.pairs[index]
-        sample = {
-            "index": index,
-            "mask": read_mask(pair.mask),
-            "maps": [read_map(path) for path in pair.maps],
-        }
-        return sample | {"image": read_image(pair.image)} if self.photos and pair.image else sample
-
-
-class _Evaluation(LightningModule):
-    def __init__(
-        self, methods: Mapping[str, Method], pairs: list[Pair], keys: tuple[str, ...], workers: int, out: Path
-    ) -> None:
-        super().__init__()
-        self.methods, self.pairs, self.keys, self.workers, self.out = methods, pairs, keys, workers, out
-        self.models = nn.ModuleList(method for method in methods.values() if isinstance(method, nn.Module))
-        self.folders = [name for name, method in methods.items() if not isinstance(method, nn.Module)]
-        self.scores: Any = nn.ModuleList(SaliencyScores((RANKED_BY, *keys), curves=True) for _ in methods)
-        self.columns = [key for key in dict.fromkeys((RANKED_BY, *keys)) if key not in POOLED_ONLY]
-        # Each process fills its own images' rows, so a sum over the processes joins them.
-        self.per_image = torch.zeros(len(methods), len(pairs), len(self.columns), dtype=torch.float64)
-        self.foreground = torch.zeros(len(pairs), dtype=torch.float64)
-        self.seen = torch.zeros(len(pairs))  # the Trainer may be told to stop early
-
-    def test_dataloader(self) -> DataLoader[Any]:
-        return scoring_loader(_Samples(self.pairs, photos=len(self.models) > 0), self.trainer, self.workers)
-
-    def test_step(self, batch: dict[str, Any]) -> None:
-        index, mask = int(batch["index"]), batch["mask"]
-        self.seen[index] = 1
-        self.foreground[index] = mask.count_nonzero().item() / mask.numel()
-        for name, scores, table in zip(self.methods, self.scores, self.per_image, strict=True):
-            try:
-                scores.update(self._maps(name, batch), mask)
-            except ValueError as error:
-                raise ValueError(f"{name}, on {self.pairs[index].name}: {error}") from error
-            latest = scores.latest
-            table[index] = torch.cat([latest[key] for key in self.columns])
-
-    def on_test_epoch_end(self) -> None:
-        totals = [scores.compute() for scores in self.scores]
-        per_image, foreground, seen = (
-            self.trainer.strategy.reduce(part.to(self.device), reduce_op="sum").cpu()
-            for part in (self.per_image.clone(), self.foreground.clone(), self.seen.clone())
-        )
-        if not self.trainer.is_global_zero:
-            return
-        scored = seen.nonzero().flatten().tolist()
-        results = {
-            name: Result(
-                scores={key: total[key].item() for key in ("images", *self.keys)},
-                curves={curve: total[curve].tolist() for curve in CURVES},
-                per_image=dict(zip(self.columns, table[scored].T.tolist(), strict=True)),
-            )
-            for name, total, table in zip(self.methods, totals, per_image, strict=True)
-        }
-        pairs = [self.pairs[index] for index in scored]
-        write_report(self.out, results, pairs, foreground[scored].tolist(), self._map_again)
-
-    def _maps(self, name: str, batch: dict[str, Any]) -> Tensor:
-        method = self.methods[name]
-        return (
-            method(batch["image"])
-            if isinstance(method, nn.Module)
-            else batch["maps"][self.folders.index(name)]
-        )
-
-    def _map_again(self, name: str, pair: Pair) -> Tensor:
-        """The few maps that the report shows are made a second time, so that none has to be kept."""
-        batch = torch.utils.data.default_collate([_Samples([pair], photos=True)[0]])
-        plugin = self.trainer.precision_plugin
-        with plugin.forward_context():
-            return (
-                self._maps(name, plugin.convert_input(self.trainer.strategy.batch_to_device(batch)))[0]
-                .float()
-                .cpu()
-            )

@@ -3,21 +3,28 @@
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Self
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
-from torchsal.lightning.losses import SaliencyLoss
+from torchsal.lightning.losses import SaliencyLoss, labelled, probabilities
+from torchsal.lightning.outputs import as_maps
 from torchsal.lightning.parameters import train_only, trained_constants
 from torchsal.metrics import SaliencyScores
+from torchsal.models import load_model
 from torchsal.models.weights import CHECKPOINT_KEY, pack_weights
 from torchsal.nn.constrained import Constrained
 
 
 class SaliencyModule(LightningModule):
     """Trains with AdamW, a linear warm-up and a cosine decay; scores at each mask's own size.
+
+    A batch is (images, masks), or (images, masks, ignore) with the unlabelled pixels as bool. Masks are bool
+    or in [0,1], and are cut at 0.5 for scoring.
 
     Args:
         model: maps images (B,3,H,W) to maps (B,1,h,w) in [0,1]. If it has a method ``training_maps``, which
@@ -30,18 +37,22 @@ class SaliencyModule(LightningModule):
         weight_decay: applies to matrices and kernels, not to biases or constants.
         warmup: the share of the steps over which the learning rate rises.
         val_keys: the scores of validation.
+        logits: the model returns logits.
+        auxiliary: the model returns several maps, as a tuple, a dict or channels, with the main one first.
     """
 
     def __init__(
         self,
         model: nn.Module,
-        parameters: list[str] | None = None,
+        parameters: list[str] | str | None = None,
         loss: SaliencyLoss = SaliencyLoss(),  # noqa: B008 (never changed)
         lr: float = 0.003,
         constants_lr: float | None = None,
         weight_decay: float = 0.01,
         warmup: float = 0.05,
-        val_keys: Sequence[str] = ("max_f", "mae", "voc_overlap", "iou"),
+        val_keys: Sequence[str] | str = ("max_f", "mae", "voc_overlap", "iou"),
+        logits: bool = False,
+        auxiliary: bool = False,
     ) -> None:
         super().__init__()
         self.constants_lr = lr if constants_lr is None else constants_lr
@@ -52,20 +63,47 @@ class SaliencyModule(LightningModule):
             )
         if parameters is not None:
             train_only(model, parameters)
-        self.model, self.loss = model, loss
+        self.model, self.logits, self.auxiliary = model, logits, auxiliary
+        self.loss = SaliencyLoss(**loss) if isinstance(loss, dict) else loss  # as hparams holds it
         self.lr, self.weight_decay, self.warmup = lr, weight_decay, warmup
         self.val_scores = SaliencyScores(val_keys)
         self.test_scores = SaliencyScores()
+        self._further_scores: dict[str, dict[int, SaliencyScores]] = {"val": {}, "test": {}}
+        # Plain values only, so that a checkpoint still loads with weights_only=True.
+        settings: dict[str, Any] = {
+            "parameters": parameters,
+            "lr": lr,
+            "constants_lr": constants_lr,
+            "warmup": warmup,
+        }
+        settings |= {"weight_decay": weight_decay, "logits": logits, "auxiliary": auxiliary}
+        stored_loss = {"loss": asdict(self.loss)} if type(self.loss) is SaliencyLoss else {}
+        self.save_hyperparameters(settings | stored_loss | {"val_keys": list(self.val_scores.scores)})
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *arguments: Any, **options: Any) -> Self:
+        """As Lightning's. Pass ``model`` unless ``create_model`` made it."""
+        if "model" not in options:
+            options["model"] = load_model(checkpoint_path)
+        return super().load_from_checkpoint(checkpoint_path, *arguments, **options)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.model(images)
+        """The main maps (B,1,h,w), in [0,1] whatever the model returns."""
+        maps = as_maps(self.model(images), self.auxiliary)[:, :1]
+        return maps.sigmoid() if self.logits else probabilities(maps)
 
-    def maps_and_masks(self, batch: Any) -> tuple[Tensor, Tensor]:
-        """What the loss compares. Override this for other batches."""
-        images, masks = batch
-        return getattr(self.model, "training_maps", self.model)(images), masks
+    def maps_and_masks(self, batch: Any) -> tuple[Tensor, ...]:
+        """What the loss compares, and any pixels to ignore. Override this for other batches."""
+        images, *labels = batch
+        method = getattr(self.model, "training_maps", None)
+        return as_maps((method or self.model)(images), self.auxiliary or method is not None), *labels
 
     def on_fit_start(self) -> None:
+        if any(weight.dtype == torch.float16 for weight in self.parameters() if weight.requires_grad):
+            raise ValueError(
+                "cannot train float16 parameters, as with precision 16-true: AdamW would turn them to NaN;"
+                " use the precision 16-mixed or bf16-mixed"
+            )
         self.model.train()
         for part in self.model.modules():  # a frozen part must keep its running statistics too
             trained = [parameter.requires_grad for parameter in part.parameters()]
@@ -73,10 +111,10 @@ class SaliencyModule(LightningModule):
                 part.eval()
 
     def training_step(self, batch: Any) -> Tensor:
-        maps, masks = self.maps_and_masks(batch)
+        maps, masks, *ignore = self.maps_and_masks(batch)
         if not maps.requires_grad:
             raise ValueError("the maps do not depend differentiably on any parameter that is being trained")
-        loss = self.loss(maps, masks)
+        loss = (partial(self.loss, logits=True) if self.logits else self.loss)(maps, masks, *ignore)
         self.log(
             "train/loss",
             loss,
@@ -99,11 +137,15 @@ class SaliencyModule(LightningModule):
             for index, value in enumerate(values):
                 self.log(f"{name}/{index}" if len(values) > 1 else name, value, sync_dist=True)
 
-    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        self.val_scores.update(self(batch[0]), batch[1])
+    def validation_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        self._score("val", self.val_scores, batch, dataloader_idx)
 
-    def test_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        self.test_scores.update(self(batch[0]), batch[1])
+    def test_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        self._score("test", self.test_scores, batch, dataloader_idx)
+
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """The maps of a batch of images, or of the images that a labelled batch starts with."""
+        return self(batch if isinstance(batch, Tensor) else batch[0])
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val", self.val_scores)
@@ -159,7 +201,30 @@ class SaliencyModule(LightningModule):
     def _trained_names(self) -> list[str]:
         return [name for name, parameter in self.model.named_parameters() if parameter.requires_grad]
 
-    def _log_scores(self, stage: str, scores: SaliencyScores) -> None:
-        results = {f"{stage}/{key}": value.float() for key, value in scores.compute().items()}
-        self.log_dict(results, sync_dist=True)
-        scores.reset()
+    def _score(self, stage: str, scores: SaliencyScores, batch: Any, loader: int) -> None:
+        if loader:
+            further = self._further_scores[stage]
+            if loader not in further:
+                further[loader] = SaliencyScores(scores.scores, min_max=scores.min_max).to(self.device)
+            scores = further[loader]
+        images, masks, *rest = batch
+        ignore = rest[0] if rest else None
+        scores.update(self(images), labelled(masks, ignore) > 0.5, ignore)
+
+    def _log_scores(self, stage: str, first: SaliencyScores) -> None:
+        """``val/KEY`` is the mean over the loaders. With several, each also gets Lightning's usual suffix."""
+        results = {
+            index: scores.compute() for index, scores in ({0: first} | self._further_scores[stage]).items()
+        }
+        for key in results[0]:
+            each = {index: result[key].float() for index, result in results.items()}
+            total = torch.stack(list(each.values())).sum()
+            self.log(f"{stage}/{key}", total if key == "images" else total / len(each), sync_dist=True)
+            if len(each) > 1:
+                self.log_dict(
+                    {f"{stage}/{key}/dataloader_idx_{i}": each[i] for i in each},
+                    sync_dist=True,
+                    add_dataloader_idx=False,
+                )
+        first.reset()
+        self._further_scores[stage].clear()

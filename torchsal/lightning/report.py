@@ -1,86 +1,158 @@
-"""The files that an evaluation writes."""
+"""The files that an evaluation writes for one data set."""
 
 import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import torch
 from torch import Tensor
 
-from torchsal.data.atomic import atomic_write
 from torchsal.data.pairs import Pair
-from torchsal.lightning.pictures import draw_curves, draw_sheet
-from torchsal.metrics import CURVES
+from torchsal.lightning.pictures import CURVE_FILES, Example, draw_curves, draw_sheet
+from torchsal.metrics import CURVES, SCORES, paired_bootstrap, summarise
 
-METRICS = "metrics.json"
+METRICS, PROTOCOL = "metrics.json", "protocol.json"
 RANKED_BY = "max_f"
-SHOWN = 6  # of the best images, and of the worst
+SHOWN = 6  # images in a column of a sheet
+# The least and the most that the foreground takes of an image. The upper end is included.
+SIZES = {"empty": (-1.0, 0.0), "small": (0.0, 0.1), "medium": (0.1, 0.3), "large": (0.3, 1.0)}
 
 
-class Result(NamedTuple):
-    """One method on one data set."""
+def report_files(methods: Sequence[str]) -> list[str]:
+    """The names that ``Report.write`` uses for these methods."""
+    comparisons = ["differences.csv", "side_by_side.png"] if len(methods) > 1 else []
+    numbers = [METRICS, PROTOCOL, "per_image.csv", "by_size.csv", "curves.csv"]
+    return [*numbers, *CURVE_FILES, *_sheet_names(methods), *comparisons]
 
-    scores: dict[str, float]
-    curves: dict[str, list[float]]
-    per_image: dict[str, list[float]]
 
+@dataclass
+class Report:
+    """Several methods on one data set.
 
-def write_report(
-    out: Path,
-    results: Mapping[str, Result],
-    pairs: Sequence[Pair],
-    foreground: Sequence[float],
-    make_map: Callable[[str, Pair], Tensor],
-) -> None:
-    """Write the tables, then the pictures. ``foreground`` is each mask's share of its image."""
-    scores = {name: result.scores | {"empty_masks": foreground.count(0)} for name, result in results.items()}
-    with atomic_write(out / METRICS) as temporary:
-        temporary.write_text(json.dumps(scores if len(scores) > 1 else scores.popitem()[1], indent=2) + "\n")
-    _write_csv(
-        out / "per_image.csv",
-        ["method", "image", "foreground", *next(iter(results.values())).per_image],
-        (
-            (name, pair.name, *row)
-            for name, result in results.items()
-            for pair, *row in zip(pairs, foreground, *result.per_image.values(), strict=True)
-        ),
-    )
-    _write_csv(
-        out / "curves.csv",
-        ["method", "threshold", *CURVES],
-        (
-            (name, threshold, *row)
-            for name, result in results.items()
-            for threshold, row in enumerate(zip(*result.curves.values(), strict=True))
-        ),
-    )
-    draw_curves(out, {name: result.curves for name, result in results.items()})
-    for path in out.glob("best_worst*.png"):  # an earlier report may have had other methods
-        if re.fullmatch(r"best_worst(_\d+_[A-Za-z0-9-]*)?", path.stem):
-            path.unlink()
-    for number, (name, result) in enumerate(results.items(), 1):
-        merit = result.per_image[RANKED_BY]
-        # Every map scores 0 on an empty mask, which says nothing about the method.
-        order = sorted([i for i, share in enumerate(foreground) if share] or [0], key=merit.__getitem__)
-        columns = {
-            title: [
-                (pairs[i], f"{RANKED_BY} {merit[i]:.3f}", make_map(name, pairs[i])) for i in chosen[:SHOWN]
-            ]
-            for title, chosen in (("best", order[::-1]), ("worst", order))
+    Args:
+        pairs: the images that were scored.
+        ignore: the level that marks their masks' unlabelled pixels.
+        foreground: (N,), the share of each image's labelled pixels that its object takes.
+        statistics: by method, the ``image_statistics`` (N,...), which include those of ``RANKED_BY``.
+        keys: the scores to report.
+        protocol: how they came about.
+    """
+
+    pairs: Sequence[Pair]
+    ignore: int | None
+    foreground: Tensor
+    statistics: Mapping[str, Mapping[str, Tensor]]
+    keys: Sequence[str]
+    protocol: Mapping[str, Any]
+
+    def write(self, out: Path, make_map: Callable[[str, Pair], Tensor]) -> None:
+        """Write ``report_files``. ``make_map`` gives a method's map again, for the few that are shown."""
+        out.mkdir(exist_ok=True)
+        empty = {"empty_masks": int((self.foreground == 0).sum())}
+        scores = {name: self._scores(name, self.foreground >= 0) | empty for name in self.statistics}
+        _write_json(out / METRICS, scores if len(scores) > 1 else scores.popitem()[1])
+        _write_json(out / PROTOCOL, self.protocol)
+        self._write_per_image(out / "per_image.csv")
+        self._write_by_size(out / "by_size.csv")
+        self._write_curves(out)
+        if len(self.statistics) > 1:
+            self._write_differences(out / "differences.csv")
+        self._draw_sheets(out, cache(make_map))
+
+    def _scores(self, method: str, chosen: Tensor) -> dict[str, float]:
+        means = {name: each[chosen].mean(0) for name, each in self.statistics[method].items()}
+        scores = {key: value.item() for key, value in summarise(means, self.keys).items()}
+        return {"images": int(chosen.sum()), **scores}
+
+    def _write_per_image(self, path: Path) -> None:
+        keys = [key for key in dict.fromkeys((RANKED_BY, *self.keys)) if SCORES[key].per_image]
+        rows = []
+        for method, statistics in self.statistics.items():
+            table = torch.stack([self.foreground, *summarise(statistics, keys).values()], 1).tolist()
+            rows += [(method, pair.name, *row) for pair, row in zip(self.pairs, table, strict=True)]
+        _write_csv(path, ["method", "image", "foreground", *keys], rows)
+
+    def _write_by_size(self, path: Path) -> None:
+        groups = {
+            size: (self.foreground > low) & (self.foreground <= high) for size, (low, high) in SIZES.items()
         }
-        suffix = (
-            f"_{number}_{re.sub(r'[^A-Za-z0-9]+', '-', name)[-60:].strip('-')}" if len(results) > 1 else ""
+        rows = (
+            (method, size, *self._scores(method, chosen).values())
+            for method in self.statistics
+            for size, chosen in groups.items()
+            if chosen.any()
         )
-        draw_sheet(out / f"best_worst{suffix}.png", name, columns)
+        _write_csv(path, ["method", "size", "images", *self.keys], rows)
+
+    def _write_differences(self, path: Path) -> None:
+        rows = (
+            (method, baseline, key, *difference)
+            for (baseline, method), differences in paired_bootstrap(self.statistics, self.keys).items()
+            for key, difference in differences.items()
+        )
+        _write_csv(path, ["method", "baseline", "score", "difference", "low", "high"], rows)
+
+    def _write_curves(self, out: Path) -> None:
+        curves = {
+            method: {name: statistics[name].mean(0).tolist() for name in CURVES}
+            for method, statistics in self.statistics.items()
+        }
+        rows = (
+            (method, threshold, *row)
+            for method, own in curves.items()
+            for threshold, row in enumerate(zip(*own.values(), strict=True))
+        )
+        _write_csv(out / "curves.csv", ["method", "threshold", *CURVES], rows)
+        draw_curves(out, curves)
+
+    def _draw_sheets(self, out: Path, make_map: Callable[[str, Pair], Tensor]) -> None:
+        merits = {name: summarise(each, [RANKED_BY])[RANKED_BY] for name, each in self.statistics.items()}
+        methods = list(merits)
+        # Every map scores 0 on an empty mask, which says nothing about the method.
+        candidates = self.foreground.nonzero().flatten().tolist() or [0]
+
+        def examples(heading: str, indices: Sequence[int], shown: Sequence[str]) -> list[Example]:
+            return [
+                Example(
+                    self.pairs[index],
+                    f"{heading}{self.pairs[index].name[-40:]}, {RANKED_BY} "
+                    + ", ".join(f"{merits[method][index]:.3f}" for method in shown),
+                    [make_map(method, self.pairs[index]) for method in shown],
+                )
+                for index in indices[:SHOWN]
+            ]
+
+        for method, file in zip(methods, _sheet_names(methods), strict=True):
+            order = sorted(candidates, key=merits[method].tolist().__getitem__)
+            columns = [examples("best: ", order[::-1], [method]), examples("worst: ", order, [method])]
+            draw_sheet(out / file, method, columns, self.ignore)
+        if len(methods) > 1:
+            low, high = torch.stack(list(merits.values())).aminmax(dim=0)
+            order = sorted(candidates, key=(low - high).tolist().__getitem__)
+            columns = [examples("", order[start::2], methods) for start in range(min(len(order), 2))]
+            draw_sheet(
+                out / "side_by_side.png", " | ".join(["photo", "mask", *methods]), columns, self.ignore
+            )
+
+
+def _sheet_names(methods: Sequence[str]) -> list[str]:
+    if len(methods) == 1:
+        return ["best_worst.png"]
+    slugs = (re.sub(r"[^A-Za-z0-9]+", "-", name)[-60:].strip("-") for name in methods)
+    return [f"best_worst_{number}_{slug}.png" for number, slug in enumerate(slugs, 1)]
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, default=str) + "\n", encoding="utf-8")
 
 
 def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with (
-        atomic_write(path) as temporary,
-        temporary.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
         writer.writerow(header)
         writer.writerows([_cell(value) for value in row] for row in rows)

@@ -1,20 +1,26 @@
 """A training run and the folder that it writes."""
 
+import math
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pytorch_lightning import LightningDataModule, seed_everything
+from pytorch_lightning import LightningDataModule, Trainer, seed_everything
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger
 
-from torchsal.lightning.callbacks import BestWeights, EpochSeed, WholeCheckpoints
+from torchsal.data.labelled_sets import at_home
+from torchsal.lightning.callbacks import PROVISIONAL, BestWeights, EpochSeed, FiniteStart, WholeCheckpoints
+from torchsal.lightning.datamodule import SaliencyDataModule
+from torchsal.lightning.folders import held
 from torchsal.lightning.module import SaliencyModule
 from torchsal.lightning.trainer import running_trainer
+from torchsal.metrics import SCORES
 from torchsal.models.weights import read_archive
 
 WEIGHTS, CHECKPOINT = "weights.pt", "last.ckpt"
-TRAINER_DEFAULTS = {"gradient_clip_val": 1.0, "num_sanity_val_steps": 0}
+SAME_SCORE = 0.02  # further than another machine or version moves the score of the same weights
 
 
 def fit(
@@ -27,7 +33,7 @@ def fit(
     resume: bool = False,
     **trainer_options: Any,
 ) -> Path:
-    """Train, and return the path of the best weights.
+    """Train, and return the path of the best weights, which are the starting ones if no epoch beats them.
 
     ``out`` gets weights.pt, last.ckpt (after each epoch) and logs/. For a model that ``create_model`` did
     not make, weights.pt is a plain state dict.
@@ -39,37 +45,33 @@ def fit(
         monitor: the validation score that chooses the best epoch. Without validation, the last is kept.
         seed: for the order of the images, augmentation and dropout.
         resume: continue from last.ckpt, if there is one.
-        **trainer_options: those of ``pytorch_lightning.Trainer``.
+        **trainer_options: those of ``pytorch_lightning.Trainer``. Loggers, callbacks and plugins are added
+            to the run's own.
     """
-    out = Path(out)
-    if monitor not in module.val_scores.scores:
-        raise ValueError(f"expected to monitor one of {', '.join(module.val_scores.scores)}, got {monitor!r}")
-    check_run_folder(out, resume)
-    checkpoint = out / CHECKPOINT if (out / CHECKPOINT).exists() else None
-    if checkpoint:
-        module.check_resumable(read_archive(checkpoint))
+    out = at_home(out)
+    ranking = [key for key in module.val_scores.scores if SCORES[key].higher_is_better is not None]
+    if monitor not in ranking:
+        raise ValueError(f"expected to monitor one of {', '.join(ranking)}, got {monitor!r}")
     seed_everything(seed, verbose=False)
-    options = TRAINER_DEFAULTS | {"logger": CSVLogger(out, name="logs")} | trainer_options
-    options.setdefault("max_epochs", -1 if "max_steps" in options else 10)
-    options["plugins"] = [WholeCheckpoints(), *as_list(options.get("plugins"))]
-    options["callbacks"] = [
-        EpochSeed(seed),
-        BestWeights(out / WEIGHTS, monitor),
-        ModelCheckpoint(
-            out, Path(CHECKPOINT).stem, save_on_train_epoch_end=True, enable_version_counter=False
-        ),
-        *as_list(options.get("callbacks")),
-    ]
-    with running_trainer(**options) as trainer:
+    best = BestWeights(out / WEIGHTS, monitor, _validation(data, trainer_options))
+    with (
+        running_trainer(**_options(out, seed, best, trainer_options)) as trainer,
+        held(out, ", then resume the run") if trainer.is_global_zero else nullcontext(),
+    ):
+        check_run_folder(out, resume)
+        checkpoint = out / CHECKPOINT if (out / CHECKPOINT).exists() else None
+        if checkpoint:
+            stored = read_archive(checkpoint)
+            module.check_resumable(stored)
+            trainer.num_sanity_val_steps = 0  # the start has its score
+            _carry_best_over(stored["callbacks"][best.KEY], best, trainer, module, data)
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
     return out / WEIGHTS
 
 
 def check_run_folder(out: Path, resume: bool) -> None:
     """Refuse a folder in which training would replace an earlier result."""
-    if out.exists() and not out.is_dir():
-        raise NotADirectoryError(f"expected a folder to write to, but {out} is a file")
-    if (out / CHECKPOINT).exists():
+    if (out / CHECKPOINT).exists() or ((out / WEIGHTS).exists() and (out / PROVISIONAL).exists()):
         if not resume:
             raise FileExistsError(f"{out} holds an earlier run: resume it, or choose another folder")
     elif (out / WEIGHTS).exists():
@@ -77,5 +79,58 @@ def check_run_folder(out: Path, resume: bool) -> None:
 
 
 def as_list(items: Any) -> list[Any]:
-    """The Trainer takes its callbacks and plugins as a list, singly or as None."""
-    return items if isinstance(items, list) else [] if items is None else [items]
+    """The Trainer takes its callbacks, loggers and plugins as a list, singly or as None."""
+    return list(items) if isinstance(items, (list, tuple)) else [] if items is None else [items]
+
+
+def _options(out: Path, seed: int, best: BestWeights, given: dict[str, Any]) -> dict[str, Any]:
+    options = {"gradient_clip_val": 1.0, "max_epochs": -1 if "max_steps" in given else 10} | given
+    options["num_sanity_val_steps"] = -1  # which scores the start
+    if (loggers := given.get("logger")) is not False:
+        options["logger"] = [CSVLogger(out, name="logs"), *as_list(None if loggers is True else loggers)]
+    options["plugins"] = [WholeCheckpoints(), *as_list(given.get("plugins"))]
+    last = ModelCheckpoint(
+        out, Path(CHECKPOINT).stem, save_on_train_epoch_end=True, enable_version_counter=False
+    )
+    options["callbacks"] = [EpochSeed(seed), FiniteStart(), best, last, *as_list(given.get("callbacks"))]
+    return options
+
+
+def _validation(data: LightningDataModule, options: dict[str, Any]) -> str | None:
+    """What must stay the same for two epochs' scores to be comparable, where it can be known."""
+    if not (
+        isinstance(data, SaliencyDataModule)
+        and type(data).val_dataloader is SaliencyDataModule.val_dataloader
+    ):
+        return None
+    return f"{data.validation_fingerprint()}, limited to {options.get('limit_val_batches')}"
+
+
+def _carry_best_over(
+    stored: dict[str, Any],
+    best: BestWeights,
+    trainer: Trainer,
+    module: SaliencyModule,
+    data: LightningDataModule,
+) -> None:
+    """Refuse to resume where new scores could not be compared with the best so far."""
+    if stored["monitor"] != best.monitor:
+        raise ValueError(f"cannot resume monitoring {best.monitor}: the run began with {stored['monitor']}")
+    same = True
+    if best.validation and stored.get("validation"):
+        same = best.validation == stored["validation"]
+    elif best.path.exists() and stored["best"] > -math.inf:
+        # The set is not known by its files, so see whether it gives the best weights their score again.
+        kept = read_archive(best.path)
+        module.model.load_state_dict(kept["state_dict"] if hasattr(module.model, "recipe") else kept)
+        trainer.validate(module, datamodule=data, verbose=False)
+        score = float(trainer.callback_metrics.get(f"val/{best.monitor}", math.nan))
+        best.rescored = SCORES[best.monitor].merit(score)
+        same = abs(best.rescored - stored["best"]) <= SAME_SCORE
+    if not same:
+        raise ValueError(
+            "cannot resume with another validation set, whose scores say nothing of the best so far:"
+            f" start a new run from {best.path}"
+        )
+    if not best.path.exists():
+        best.rescored = -math.inf
