@@ -1,8 +1,10 @@
 """The ``torchsal`` command. Each sub-command is a module with ``main(argv) -> exit status``."""
 
+import gc
 import sys
 from argparse import ArgumentTypeError
 from importlib import import_module
+from types import ModuleType
 
 from jsonargparse import ArgumentParser
 
@@ -33,10 +35,22 @@ def main(argv: list[str] | None = None) -> int:
         commands.add_subcommand(name, ArgumentParser(), help=summary)
     command = parser.parse_args(argv[:1]).command
     try:
-        return import_module(f"torchsal.cli.{command}").main(argv[1:])
+        return _load(f"torchsal.cli.{command}").main(argv[1:])
     except (ValueError, OSError, ImportError, ArgumentTypeError) as error:
         print(f"torchsal {command}: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(f"torchsal {command}: interrupted", file=sys.stderr)
         return 130
+
+
+def _load(name: str) -> ModuleType:
+    """Import a command. The collector would spend a second on the libraries' objects, which all stay."""
+    if name not in sys.modules and gc.isenabled():
+        gc.disable()
+        try:
+            import_module(name)
+            gc.freeze()
+        finally:
+            gc.enable()
+    return import_module(name)

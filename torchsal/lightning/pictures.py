@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
 import torch
+from matplotlib import font_manager
 from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -23,6 +26,8 @@ PLOTS = {
 FORMATS = ("png", "pdf")
 CURVE_FILES = [f"{plot}.{suffix}" for plot in PLOTS for suffix in FORMATS]
 THUMBNAIL = 160  # pixels along the longer side
+LINE = 18  # pixels for a line of text
+PAPER = 220  # grey, so that a white mask shows where it ends
 
 
 class Example(NamedTuple):
@@ -48,42 +53,51 @@ def draw_curves(out: Path, methods: Mapping[str, Mapping[str, Sequence[float]]])
 
 def draw_sheet(path: Path, title: str, columns: Sequence[Sequence[Example]], ignore: int | None) -> None:
     """Show columns of examples. A mask's pixels of the level ``ignore`` are grey."""
-    rows, panels = max(map(len, columns)), 2 + len(columns[0][0].maps)
-    figure = Figure((5 / 3 * panels * len(columns), 1.6 * rows + 0.7))
-    height = figure.get_figheight()
-    figure.suptitle(_literal(title), y=1 - 0.1 / height)
-    grid = figure.add_gridspec(
-        rows,
-        len(columns),
-        left=0.01,
-        right=0.99,
-        bottom=0.05 / height,
-        top=1 - 0.7 / height,
-        wspace=0.06,
-        hspace=0.25,
+    title = _one_line(title)
+    cells = [
+        [(_one_line(example.caption), _strip(example, ignore)) for example in column] for column in columns
+    ]
+    widest = max(max(strip.width, _font().getlength(text)) for column in cells for text, strip in column)
+    width = round(widest) + LINE
+    height = max(strip.height for column in cells for _, strip in column) + 2 * LINE
+    size = (
+        max(width * len(cells), round(_font().getlength(title))) + LINE,
+        height * max(map(len, cells)) + 2 * LINE,
     )
-    for column, examples in enumerate(columns):
-        for row, example in enumerate(examples):
-            axes = figure.add_subplot(grid[row, column])
-            axes.imshow(_strip(example, ignore).permute(1, 2, 0).numpy())
-            axes.set_title(_literal(example.caption), fontsize="small", pad=3)
-            axes.set_axis_off()
-    _save(figure, path)
+    sheet = Image.new("RGB", size, (PAPER,) * 3)
+    write = partial(ImageDraw.Draw(sheet).text, fill="black", font=_font())
+    write((LINE, LINE // 2), title)
+    for across, column in enumerate(cells):
+        for down, (caption, strip) in enumerate(column):
+            left, top = LINE + across * width, 2 * LINE + down * height
+            write((left, top), caption)
+            sheet.paste(strip, (left, top + LINE))
+    sheet.save(path, compress_level=1)
 
 
-def _strip(example: Example, ignore: int | None) -> Tensor:
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(font_manager.findfont("DejaVu Sans"), 13)
+
+
+def _strip(example: Example, ignore: int | None) -> Image.Image:
     pair = example.pair
     mask, ignored = read_labels(pair.mask, ignore)
     size = [max(round(side * THUMBNAIL / max(mask.shape)), 1) for side in mask.shape[1:]]
     truth = mask.float() if ignored is None else mask.float().masked_fill(ignored, 0.5)
     panels = [*([read_image(pair.image)] if pair.image else []), truth, *example.maps]
     small = [F.interpolate(panel[None], size, mode="bilinear", antialias=True)[0] for panel in panels]
-    return torch.cat([F.pad(panel.expand(3, -1, -1), (1, 1), value=1) for panel in small], -1).clamp(0, 1)
+    strip = torch.cat([F.pad(panel.expand(3, -1, -1), (0, 2), value=PAPER / 255) for panel in small], -1)
+    return Image.fromarray(strip.clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).numpy())
 
 
 def _literal(text: str) -> str:
     """Text that matplotlib shows as it is, never as mathematics."""
-    return text.encode(errors="replace").decode().replace("$", r"\$")
+    return _one_line(text).replace("$", r"\$")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.encode(errors="replace").decode().split())
 
 
 def _save(figure: Figure, path: Path) -> None:

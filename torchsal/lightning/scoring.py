@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from torchsal.data import read_image, read_map
 from torchsal.data.decoding import count_pixels
@@ -43,15 +43,16 @@ class _Sample:
     maps: list[Tensor]
 
 
-class _Groups(Dataset[list[_Sample]]):
+class _Groups(Dataset[Iterable[_Sample]]):
     def __init__(self, task: Task, groups: Sequence[Sequence[int]], photos: bool) -> None:
         self.task, self.groups, self.photos = task, groups, photos
 
     def __len__(self) -> int:
         return len(self.groups)
 
-    def __getitem__(self, group: int) -> list[_Sample]:
-        return [self.sample(index) for index in self.groups[group]]
+    def __getitem__(self, group: int) -> Iterable[_Sample]:
+        samples = map(self.sample, self.groups[group])
+        return list(samples) if get_worker_info() else samples  # else the thread that scores them reads them
 
     def sample(self, index: int) -> _Sample:
         pair = self.task.pairs[index]
@@ -104,10 +105,9 @@ class Scoring(LightningModule):
         return DataLoader(dataset, side_by_side, sampler=sampler, num_workers=self.workers, collate_fn=_Step)
 
     def test_step(self, step: "_Step") -> None:
-        groups = [group for group in step.groups if group]
+        groups = step.groups
         if len(groups) < 2:
-            for group in groups:
-                self._score(group)
+            self._score(groups[0])
             return
         # The detectors' many small operations gain little from sharing threads, so each group gets its own.
         threads = torch.get_num_threads()
@@ -129,7 +129,9 @@ class Scoring(LightningModule):
             report = Report(pairs, self.task.ignore, foreground, statistics, self.keys, self.task.protocol)
             report.write(self.task.out, self._map_again)
 
-    def _score(self, group: Sequence[_Sample]) -> None:
+    def _score(self, samples: Iterable[_Sample]) -> None:
+        if not (group := list(samples)):
+            return
         for sample in group:
             labelled = sample.mask.numel() - (0 if sample.ignored is None else int(sample.ignored.sum()))
             self.seen[sample.index] = 1
@@ -180,5 +182,5 @@ class Scoring(LightningModule):
 class _Step:
     """Groups of samples, in a form that Lightning neither moves nor casts: only the photos need that."""
 
-    def __init__(self, groups: list[list[_Sample]]) -> None:
+    def __init__(self, groups: list[Iterable[_Sample]]) -> None:
         self.groups = groups
