@@ -6,7 +6,7 @@ from torch.testing import assert_close
 import torchsal
 from tests import toys
 from torchsal.data.augment import Augment
-from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
+from torchsal.lightning import SaliencyDataModule, SaliencyModule, feature_cache, fit
 from torchsal.lightning.feature_cache import FeatureCache, cached
 from torchsal.models.backbone import Backbone
 
@@ -54,6 +54,19 @@ def test_each_photo_is_seen_once_and_a_run_resumes(tmp_path):
     assert type(broken.backbone) is Backbone
     resumed = train(tiny(), tmp_path, "broken", resume=True)
     assert_close(torchsal.load_model(resumed).state_dict(), torchsal.load_model(whole).state_dict())
+
+
+def test_a_small_sets_features_are_held_unasked_and_change_nothing(tmp_path, monkeypatch):
+    data = SaliencyDataModule(toys.make_data(tmp_path / "data", 2), size=(32, 32), augment=Augment(flip=0))
+    results, seen = [], []
+    for memory in (feature_cache.MEMORY, 0):
+        monkeypatch.setattr(feature_cache, "MEMORY", memory)
+        model = tiny()
+        model.backbone.network.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0])))
+        fit(SaliencyModule(model), data, tmp_path / str(memory), max_epochs=2, enable_progress_bar=False)
+        results.append(model.eval()(torch.linspace(0, 1, 3 * 32 * 32).view(1, 3, 32, 32)))
+    assert seen == [1, 1, 1, 2, 2, 1]  # each photo once, or once an epoch; then the probe
+    assert_close(*results, atol=1e-4, rtol=0)
 
 
 def test_what_cannot_be_cached_is_refused(tmp_path):

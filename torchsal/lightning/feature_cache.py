@@ -9,33 +9,31 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from torchsal.data.labelled_sets import at_home
+from torchsal.lightning.datamodule import SaliencyDataModule
 from torchsal.lightning.folders import save_whole
 from torchsal.models.backbone import Backbone
+from torchsal.models.deep.backbone_detector import BackboneDetector
+
+MEMORY = 1_000_000_000  # the most bytes of features that ``fit`` holds unasked
 
 
 class FeatureCache(Callback):
     """Keeps the features of the model's frozen ``Backbone`` in ``folder``, in half precision.
 
     Files are named by a hash of the backbone's weights, the precision and the image's pixels, so runs can
-    share the folder. Flips double the cache. Other augmentation never repeats, and is refused.
+    share the folder. Flips double the cache. Other augmentation never repeats, and is refused. Without a
+    folder, the features are held in memory as they are.
     """
 
-    def __init__(self, folder: str) -> None:
-        self.folder = at_home(folder)
+    def __init__(self, folder: str | None = None) -> None:
+        self.folder = None if folder is None else at_home(folder)
         self.replaced: dict[str, Backbone] = {}
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        parts = pl_module.named_modules(remove_duplicate=False)
-        backbones = {name: part for name, part in parts if isinstance(part, Backbone)}
-        if not backbones:
-            raise ValueError("FeatureCache expected a model with a Backbone, such as 'deep'")
-        if any(weight.requires_grad for backbone in backbones.values() for weight in backbone.parameters()):
-            raise ValueError("FeatureCache expected a frozen backbone; remove it from trainer.callbacks")
-        augment = getattr(getattr(trainer, "datamodule", None), "augment", None)
-        if augment and any(value for name, value in asdict(augment).items() if name != "flip"):
-            raise ValueError(f"FeatureCache expected no augmentation but flips, got {augment}")
-        self.replaced = backbones
-        for name, backbone in backbones.items():
+        if obstacle := _obstacle(trainer, pl_module):
+            raise ValueError(f"FeatureCache expected {obstacle}")
+        self.replaced = _backbones(pl_module)
+        for name, backbone in self.replaced.items():
             pl_module.set_submodule(name, cached(backbone, self.folder))
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -46,31 +44,76 @@ class FeatureCache(Callback):
         self.on_fit_end(trainer, pl_module)
 
 
-class CachedBackbone(Backbone):
-    """A backbone that keeps its results in a folder. ``cached`` makes one."""
+class SmallSetCache(FeatureCache):
+    """``fit``'s own cache, for a deep model on a CPU whose features of every photo fit in ``MEMORY``."""
 
-    folder: Path
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        model, data = pl_module.model, getattr(trainer, "datamodule", None)
+        if not (isinstance(model, BackboneDetector) and type(data) is SaliencyDataModule):
+            return
+        photos = sum(len(data.pairs.get(part, ())) for part in ("train", "train", "val"))  # with their flips
+        numbers = sum(
+            c * side**2 for c, side in zip(model.backbone.channels, model.backbone.sides, strict=True)
+        )
+        pays = pl_module.device.type == "cpu" and trainer.max_epochs != 1 and 4 * numbers * photos <= MEMORY
+        if pays and not _obstacle(trainer, pl_module):
+            super().on_fit_start(trainer, pl_module)
+
+
+class CachedBackbone(Backbone):
+    """A backbone that keeps its results. ``cached`` makes one."""
+
+    folder: Path | None
+    held: dict[str, list[Tensor]]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         if images.requires_grad:
             raise ValueError("FeatureCache cannot pass gradients to the layers before the backbone")
-        each = [[maps.to(self.mean) for maps in self._read_or_compute(image)] for image in images]
+        each = [[maps.to(self.mean) for maps in self._recall(image)] for image in images]
         return [torch.stack(maps).permute(0, 3, 1, 2) for maps in zip(*each, strict=True)]
 
-    def _read_or_compute(self, image: Tensor) -> list[Tensor]:
+    def _recall(self, image: Tensor) -> list[Tensor]:
         device = image.device.type
         precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.mean.dtype
-        key = image.float().cpu().numpy().tobytes() + str(precision).encode()
-        path = self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.pt"
+        key = hashlib.sha256(image.float().cpu().numpy().tobytes() + str(precision).encode()).hexdigest()[:32]
+        if self.folder is None:
+            if key not in self.held:
+                self.held[key] = self._compute(image)
+            return self.held[key]
+        path = self.folder / f"{key}.pt"
         if path.exists():
             return torch.load(path, weights_only=True)
-        stored = [maps[0].permute(1, 2, 0).contiguous().half().cpu() for maps in super().forward(image[None])]
+        stored = [maps.half() for maps in self._compute(image)]
         save_whole(stored, path)
         return stored
 
+    def _compute(self, image: Tensor) -> list[Tensor]:
+        return [maps[0].permute(1, 2, 0).contiguous().cpu() for maps in super().forward(image[None])]
 
-def cached(backbone: Backbone, folder: Path) -> CachedBackbone:
+
+def cached(backbone: Backbone, folder: Path | None) -> CachedBackbone:
     """A stand-in that shares the backbone's parts, so that a model's state dict is the same with either."""
     stand_in = CachedBackbone.__new__(CachedBackbone)
-    vars(stand_in).update(vars(backbone), folder=folder / backbone.fingerprint()[:32])
+    vars(stand_in).update(vars(backbone), folder=folder and folder / backbone.fingerprint()[:32], held={})
     return stand_in
+
+
+def _backbones(module: LightningModule) -> dict[str, Backbone]:
+    return {
+        name: part
+        for name, part in module.named_modules(remove_duplicate=False)
+        if isinstance(part, Backbone)
+    }
+
+
+def _obstacle(trainer: Trainer, module: LightningModule) -> str | None:
+    """What the run would need for its features to repeat."""
+    backbones = _backbones(module).values()
+    if not backbones:
+        return "a model with a Backbone, such as 'deep'"
+    if any(weight.requires_grad for backbone in backbones for weight in backbone.parameters()):
+        return "a frozen backbone; remove it from trainer.callbacks"
+    augment = getattr(getattr(trainer, "datamodule", None), "augment", None)
+    if augment and any(value for name, value in asdict(augment).items() if name != "flip"):
+        return f"no augmentation but flips, got {augment}"
+    return None

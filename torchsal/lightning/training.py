@@ -13,6 +13,7 @@ from pytorch_lightning.loggers import CSVLogger
 from torchsal.data.labelled_sets import at_home
 from torchsal.lightning.callbacks import PROVISIONAL, BestWeights, EpochSeed, FiniteStart, WholeCheckpoints
 from torchsal.lightning.datamodule import SaliencyDataModule
+from torchsal.lightning.feature_cache import FeatureCache, SmallSetCache
 from torchsal.lightning.folders import held
 from torchsal.lightning.module import SaliencyModule
 from torchsal.lightning.trainer import running_trainer
@@ -92,7 +93,10 @@ def _options(out: Path, seed: int, best: BestWeights, given: dict[str, Any]) -> 
     last = ModelCheckpoint(
         out, Path(CHECKPOINT).stem, save_on_train_epoch_end=True, enable_version_counter=False
     )
-    options["callbacks"] = [EpochSeed(seed), FiniteStart(), best, last, *as_list(given.get("callbacks"))]
+    callbacks = as_list(given.get("callbacks"))
+    if not any(isinstance(callback, FeatureCache) for callback in callbacks):
+        callbacks.append(SmallSetCache())
+    options["callbacks"] = [EpochSeed(seed), FiniteStart(), best, last, *callbacks]
     return options
 
 
