@@ -1,3 +1,4 @@
+import errno
 import threading
 
 import numpy as np
@@ -86,3 +87,17 @@ def test_an_interruption_stops_the_run_and_leaves_whole_files(photos, tmp_path):
         (10, 10),
         (10, 11),
     ]
+
+
+def test_a_map_of_nan_is_a_failure(photos, tmp_path):
+    outcomes = process_files(nn.Sequential(Red(), nn.Threshold(2, torch.nan)), photos, tmp_path / "out")
+    assert all("NaN" in failure for failure in outcomes.values()) and not (tmp_path / "out").exists()
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_any_work(photos, tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("os.open", refuse)  # permissions would not stop a test that runs as root
+    with pytest.raises(OSError, match=r"cannot write to .*out: Read-only file system"):
+        process_files(Red(pytest.fail), photos, tmp_path / "out")

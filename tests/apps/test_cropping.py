@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from torchsal.apps import best_window, crop
+from torchsal.apps import best_window, crop, retarget
 
 
 def scene():
@@ -69,3 +71,40 @@ def test_each_image_of_a_batch_gets_its_own_window():
 def test_a_bad_request_is_explained(request_, message):
     with pytest.raises(ValueError, match=message):
         crop(*scene(), **request_)
+
+
+def bust(zoom=1):
+    """A head from row 20 to 50, under a thin aerial and over broad shoulders."""
+    saliency = torch.zeros(1, 150, 100)
+    saliency[:, :20, 50] = saliency[:, 20:50, 40:60] = saliency[:, 50:, 15:85] = 1
+    return saliency.repeat_interleave(zoom, 1).repeat_interleave(zoom, 2)
+
+
+@pytest.mark.parametrize("zoom", [1, 7])
+@pytest.mark.parametrize(("width", "height"), [(100, 56), (30, 40), (100, 128)])
+def test_a_subject_that_cannot_fit_keeps_its_head(zoom, width, height):
+    size = {"width": width * zoom, "height": height * zoom}
+    top, left = (place / zoom for place in best_window(bust(zoom), **size))
+    assert 10 <= top < 20 and 60 - width <= left <= 40
+    assert best_window(bust(zoom), **size, keep_head=False)[0] / zoom > 20
+
+
+def test_what_is_protected_comes_before_the_saliency_and_the_head():
+    protect = torch.zeros(1, 150, 100, dtype=torch.bool)
+    protect[:, 100:110, :5] = True
+    assert best_window(bust(), width=50, height=40, protect=protect) == (70, 0)
+    for saliency in (torch.zeros(1, 150, 100), bust() * (torch.arange(100) > 70)):
+        assert (
+            crop(protect.float().expand(3, -1, -1), saliency, width=20, height=20, protect=protect).sum()
+            == 150
+        )
+    with pytest.raises(TypeError, match="bool"):
+        best_window(bust(), width=5, height=5, protect=protect.float())
+
+
+@pytest.mark.parametrize("resize", [partial(crop, scale=True), retarget])
+def test_transparency_is_kept_and_hidden_colours_do_not_bleed(resize):
+    alpha = scene()[1]
+    result = resize(torch.cat([alpha, 1 - alpha, 1 - alpha, alpha]), alpha, width=33, height=33)
+    visible = result[3] > 0.01
+    assert 0 < visible.sum() < 200 and (result[:3, visible].T - torch.tensor([1, 0, 0])).abs().max() < 1e-4

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from skimage import data
 
 import torchsal
 from torchsal.cli import main
@@ -60,7 +61,7 @@ def test_a_messy_folder_gives_every_map_that_it_can(photo, tmp_path, capsys):
     assert len(failures) == 2
     assert "cut.png: damaged" in failures[0]
     assert "text.jpg: not an image" in failures[1]
-    assert "2 of 4" in printed.out
+    assert "2 of 4" in printed.out and "1 passed over without an image suffix (Thumbs.db)" in printed.out
 
 
 def test_masks_and_overlays_and_a_second_run(photo, tmp_path):
@@ -142,3 +143,82 @@ def test_a_terminated_run_leaves_whole_files_only(photo, tmp_path):
         assert process.communicate()[1] == "torchsal predict: interrupted\n"
     assert process.returncode == 130
     assert {pixels_of(path).shape for path in out.iterdir()} == {(60, 90)}
+
+
+def test_a_grainy_wall_gives_an_empty_result_and_a_notice(tmp_path, capsys):
+    Image.fromarray(np.random.default_rng(0).normal(180, 4, (90, 120, 3)).astype("u1")).save(
+        tmp_path / "wall.png"
+    )
+    for command in (["cutout"], ["predict", "--write", "mask"]):
+        assert (
+            run(command[0], tmp_path / "wall.png", *command[1:], "--out", tmp_path / "out.png", model=[]) == 0
+        )
+        assert not pixels_of(tmp_path / "out.png").any()
+        assert "wall.png: nothing stands out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [["cutout"], ["crop", "--aspect", "1"], ["retarget", "--size", "70x70"]])
+def test_transparency_and_dpi_are_kept(command, tmp_path):
+    distance = np.hypot(*np.mgrid[-40:40, -50:50])
+    ring = np.where(((distance > 12) & (distance < 30))[..., None], [200, 30, 30, 255], 0).astype("u1")
+    Image.fromarray(ring).save(tmp_path / "ring.png", dpi=(300, 300))
+    assert run(command[0], tmp_path / "ring.png", *command[1:], "--out", tmp_path / "out.png") == 0
+    with Image.open(tmp_path / "out.png") as result:
+        assert result.info["dpi"] == pytest.approx((300, 300), abs=0.1)
+        assert result.getpixel((result.width // 2, result.height // 2))[3] == 0
+        assert result.getpixel((result.width // 2, result.height // 2 + 18)) == (200, 30, 30, 255)
+
+
+def test_a_product_photo(photo, tmp_path):
+    options = ["--background", "#00f", "--trim", "--margin", "8", "--format", "jpeg", "--out", tmp_path]
+    sizes = []
+    for quality in (20, 98):
+        assert run("cutout", photo, *options, "--quality", quality) == 0
+        sizes.append((tmp_path / "photo.jpg").stat().st_size)
+    pixels = pixels_of(tmp_path / "photo.jpg")
+    assert sizes[0] < sizes[1] and 36 <= min(pixels.shape[:2]) <= max(pixels.shape[:2]) <= 44
+    np.testing.assert_allclose(pixels[[1, 19], [1, 19]], [[0, 0, 255], [230, 30, 30]], atol=8)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--format", "jpeg", "--out", "out"], "give a --background"),
+        (["--quality", "80", "--out", "out"], "only JPEG and WebP"),
+        (["--format", "webp", "--quality", "0", "--out", "out"], "from 1 to 100"),
+        (["--format", "webp", "--out", "out.png"], "contradicts"),
+        (["--margin", "5", "--out", "out"], "needs --trim"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused_at_once(
+    photo, tmp_path, monkeypatch, capsys, options, message
+):
+    monkeypatch.chdir(tmp_path)
+    assert run("cutout", photo, *options) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.parametrize("kind", ["png", "webp", "tiff"])
+def test_a_second_run_can_skip_what_is_done(photo, tmp_path, capsys, kind):
+    arguments = ["predict", photo.parent, "--out", tmp_path / "out", "--format", kind, "--skip-existing"]
+    assert run(*arguments) == 0
+    (done,) = (tmp_path / "out").iterdir()
+    before = done.stat().st_ino
+    (photo.parent / "new.png").hardlink_to(photo)
+    assert run(*arguments) == 0 and "1 skipped" in capsys.readouterr().out
+    assert done.stat().st_ino == before and done.with_stem("new").exists()
+    assert run(*arguments) == 0 and "2 skipped" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "options", [["--model", "deep-fast"], ["--model", "svm", "--faces", "--ignore-head"]]
+)
+def test_the_astronaut_keeps_her_head(tmp_path, options):
+    Image.fromarray(data.astronaut()).save(tmp_path / "in.png")
+    assert (
+        run("crop", tmp_path / "in.png", "--aspect", "16:9", "--out", tmp_path / "out.png", model=options)
+        == 0
+    )
+    first_row = pixels_of(tmp_path / "out.png")[0]
+    assert (data.astronaut() == first_row).all((1, 2)).argmax() < 35

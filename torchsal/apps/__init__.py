@@ -4,7 +4,8 @@ from torchsal.apps.batch import process_files
 from torchsal.apps.cropping import best_window, crop
 from torchsal.apps.faces import WithFaces, detect_faces
 from torchsal.apps.retargeting import retarget
-from torchsal.apps.segmentation import adaptive_mask, cutout, overlay
+from torchsal.apps.segmentation import adaptive_mask, cutout, matte, object_mask, overlay
+from torchsal.apps.transparency import flatten, trim
 
 __all__ = [
     "WithFaces",
@@ -13,7 +14,11 @@ __all__ = [
     "crop",
     "cutout",
     "detect_faces",
+    "flatten",
+    "matte",
+    "object_mask",
     "overlay",
     "process_files",
     "retarget",
+    "trim",
 ]

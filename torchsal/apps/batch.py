@@ -13,24 +13,34 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from torchsal.apps.checks import check_finite
 from torchsal.apps.planning import Job, plan_jobs
-from torchsal.apps.segmentation import adaptive_mask, overlay
+from torchsal.apps.transparency import flatten
 from torchsal.data.decoding import count_pixels
-from torchsal.data.images import read_image
-from torchsal.data.writing import write_image
+from torchsal.data.images import read_dpi, read_image
+from torchsal.data.writing import check_format, write_image
 from torchsal.models.detector import Detector
 
 Render = Callable[[Tensor, Tensor], Tensor]  # a photo (3,H,W) and its map (1,H,W) -> a picture to write
-Outcomes = dict[Job, str | None]
+Failures = dict[Job, str | None]
 
-RENDERERS: dict[str, Render] = {
-    "map": lambda image, saliency: saliency,
-    "mask": lambda image, saliency: adaptive_mask(saliency),
-    "overlay": overlay,
-}
 PIXELS_IN_FLIGHT = 40_000_000  # photos are worked on side by side only while together they are this small
 BATCH_PHOTOS = 8
 BATCH_PIXELS = 5_000_000
+
+
+class Outcomes(dict[Job, str | None]):
+    """For each photo that was worked on, why it failed, or None.
+
+    Attributes:
+        skipped: the jobs that ``skip_existing`` left out.
+        empty: the jobs whose map is nowhere above one half.
+    """
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        super().__init__(dict.fromkeys(jobs))
+        self.skipped: list[Job] = []
+        self.empty: set[Job] = set()
 
 
 def process_files(
@@ -39,30 +49,42 @@ def process_files(
     out: str | PathLike[str],
     renderers: Mapping[str, Render] | None = None,
     *,
+    keep_alpha: bool = False,
+    suffix: str | None = None,
+    quality: int | None = None,
+    skip_existing: bool = False,
     overwrite: bool = False,
     spare: Iterable[Path] = (),
     progress: bool = True,
 ) -> Outcomes:
     """Write the saliency map, or whatever ``renderers`` make, of each photo among some files and folders.
 
-    ``plan_jobs`` names the outputs, and takes ``overwrite`` and ``spare``. A photo that fails does not stop
-    the others. Torch's threads are shared out among the photos, so that decoding, model and writing overlap.
+    ``plan_jobs`` names the outputs, and takes ``suffix``, ``overwrite`` and ``spare``. Outputs keep their
+    photos' dots per inch. A photo that fails does not stop the others. Torch's threads are shared out among
+    the photos, so that decoding, model and writing overlap.
 
-    Returns:
-        For each photo's job, why it failed, or None.
+    Args:
+        keep_alpha: give the renderers a photo that has transparency as RGBA, rather than on white.
+        quality: of JPEG and WebP files, from 1 to 100.
+        skip_existing: leave out the photos whose outputs are all there.
     """
     if isinstance(inputs, (str, PathLike)):
         inputs = [inputs]
-    renderers = renderers or {"map": RENDERERS["map"]}
-    jobs = plan_jobs(inputs, out, list(renderers), overwrite, spare)
-    outcomes: Outcomes = dict.fromkeys(jobs)
+    renderers = renderers or {"map": lambda image, saliency: saliency}
+    planned = plan_jobs(inputs, out, list(renderers), overwrite, spare, suffix)
+    for job in planned[:1]:
+        check_format(job.targets[0], 3, quality)
+    jobs = [job for job in planned if not (skip_existing and all(map(Path.exists, job.targets)))]
+    outcomes = Outcomes(jobs)
+    outcomes.skipped = [job for job in planned if job not in outcomes]
     threads = torch.get_num_threads()
     workers = max(1, min(threads, len(jobs)))
     # The detectors spend much of their time in Python, which threads cannot share out but a batch can.
     most = min(BATCH_PHOTOS, math.ceil(len(jobs) / workers)) if isinstance(model, Detector) else 1
     # CUDA's solvers fail if two threads are the first to call them.
     turn = threading.Lock() if any(weight.is_cuda for weight in model.parameters()) else nullcontext()
-    work = partial(_process, partial(_detect, model, turn), list(renderers.values()))
+    detect = partial(_detect, model, turn)
+    work = partial(_process, detect, list(renderers.values()), keep_alpha, quality, outcomes.empty)
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
     try:
         finished = _run_within_memory(pool, work, _batches(jobs, most), 2 * workers)
@@ -92,11 +114,11 @@ def _batches(jobs: list[Job], most: int) -> Iterator[tuple[list[Job], int]]:
 
 def _run_within_memory(
     pool: ThreadPoolExecutor,
-    work: Callable[[list[Job]], Outcomes],
+    work: Callable[[list[Job]], Failures],
     batches: Iterable[tuple[list[Job], int]],
     ahead: int,
 ) -> Iterator[tuple[Job, str | None]]:
-    running: dict[Future[Outcomes], int] = {}
+    running: dict[Future[Failures], int] = {}
 
     def collect() -> Iterator[tuple[Job, str | None]]:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -113,23 +135,32 @@ def _run_within_memory(
 
 @torch.inference_mode()
 def _process(
-    detect: Callable[[list[Tensor]], list[Tensor]], renderers: Sequence[Render], jobs: list[Job]
-) -> Outcomes:
-    outcomes: Outcomes = dict.fromkeys(jobs)
+    detect: Callable[[list[Tensor]], list[Tensor]],
+    renderers: Sequence[Render],
+    keep_alpha: bool,
+    quality: int | None,
+    empty: set[Job],
+    jobs: list[Job],
+) -> Failures:
+    failures: Failures = dict.fromkeys(jobs)
     photos, maps = {}, {}
     for job in jobs:
-        with _noting_failure(outcomes, [job]):
-            photos[job] = read_image(job.source)
+        with _noting_failure(failures, [job]):
+            photos[job] = read_image(job.source, keep_alpha=keep_alpha)
     if photos:
-        with _noting_failure(outcomes, photos):
-            maps = dict(zip(photos, detect(list(photos.values())), strict=True))
+        with _noting_failure(failures, photos):
+            maps = dict(zip(photos, detect(list(map(flatten, photos.values()))), strict=True))
     for job in list(maps):
-        with _noting_failure(outcomes, [job]):
+        with _noting_failure(failures, [job]):
+            check_finite(maps[job])
+            if maps[job].amax() <= 0.5:
+                empty.add(job)
             pictures = [render(photos[job], maps[job]) for render in renderers]
             del photos[job], maps[job]  # before encoding needs memory of its own
+            dpi = read_dpi(job.source)
             for picture, target in zip(pictures, job.targets, strict=True):
-                write_image(picture, target)
-    return outcomes
+                write_image(picture, target, quality=quality, dpi=dpi)
+    return failures
 
 
 def _detect(model: nn.Module, turn: AbstractContextManager[object], photos: list[Tensor]) -> list[Tensor]:
@@ -143,10 +174,10 @@ def _detect(model: nn.Module, turn: AbstractContextManager[object], photos: list
 
 
 @contextmanager
-def _noting_failure(outcomes: Outcomes, jobs: Iterable[Job]) -> Iterator[None]:
+def _noting_failure(failures: Failures, jobs: Iterable[Job]) -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, MemoryError, RuntimeError) as error:  # torch reports a lack of memory so
         for job in jobs:
             reason = str(error).removeprefix(f"{job.source}: ") or type(error).__name__
-            outcomes[job] = f"{job.source}: {reason}"
+            failures[job] = f"{job.source}: {reason}"

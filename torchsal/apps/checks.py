@@ -2,10 +2,11 @@
 
 from numbers import Integral
 
+import torch
 from torch import Tensor
 
 from torchsal.data.decoding import MAX_PIXELS
-from torchsal.functional.checks import check_images
+from torchsal.functional.checks import check_float, check_images
 
 
 def check_saliency(saliency: Tensor) -> None:
@@ -14,17 +15,35 @@ def check_saliency(saliency: Tensor) -> None:
         raise ValueError(f"expected saliency of shape (1,H,W) or (B,1,H,W), got {tuple(saliency.shape)}")
     if not saliency.is_floating_point():
         raise TypeError(f"expected float saliency, got {saliency.dtype}")
+    check_finite(saliency)
+
+
+def check_finite(saliency: Tensor) -> None:
+    """Expect a map without NaN or infinity."""
     if not (saliency.amin().isfinite() and saliency.amax().isfinite()):
         raise ValueError("expected finite saliency, got NaN or infinity")
 
 
-def check_pair(image: Tensor, saliency: Tensor) -> None:
-    """Expect a float RGB image in [0,1], or a batch of them, with a map of the same size."""
+def check_pair(image: Tensor, saliency: Tensor, alpha: bool = False) -> None:
+    """Expect a float RGB image in [0,1], or a batch, with a map of the same size. ``alpha`` allows RGBA."""
     check_saliency(saliency)
-    expected = (*saliency.shape[:-3], 3, *saliency.shape[-2:])
+    check_float(image, "an image", "(3,H,W) or (B,3,H,W)", 0)
+    channels = 4 if alpha and image.shape[-3:-2] == (4,) else 3
+    expected = (*saliency.shape[:-3], channels, *saliency.shape[-2:])
     if image.shape != expected:
         raise ValueError(f"expected an image of shape {expected}, as its map, got {tuple(image.shape)}")
-    check_images(image if image.ndim == 4 else image[None])
+    check_images((image if image.ndim == 4 else image[None])[:, :3])
+
+
+def check_protect(protect: Tensor | None, saliency: Tensor) -> None:
+    """Expect no mask, or a bool one of the map's shape."""
+    if protect is not None and protect.shape != saliency.shape:
+        raise ValueError(
+            f"expected a protect mask of shape {tuple(saliency.shape)}, as the image's map, "
+            f"got shape {tuple(protect.shape)}"
+        )
+    if protect is not None and protect.dtype != torch.bool:
+        raise TypeError(f"expected a protect mask of dtype torch.bool, got {protect.dtype}")
 
 
 def check_output_size(width: int, height: int) -> None:

@@ -21,8 +21,11 @@ MIN_NEIGHBOURS = 5
 _per_thread = threading.local()  # a cascade keeps the image that it is working on
 
 
-def detect_faces(images: Tensor) -> Tensor:
-    """(B,1,H,W), 1 inside the box of each upright frontal face in (B,3,H,W) RGB images and 0 elsewhere."""
+def detect_faces(images: Tensor, margin: float = 0.0) -> Tensor:
+    """(B,1,H,W), 1 inside the box of each upright frontal face in (B,3,H,W) RGB images and 0 elsewhere.
+
+    ``margin`` widens each box on every side by that share of its size; 0.4 takes in the whole head.
+    """
     check_images(images)
     faces = torch.zeros_like(images[:, :1])
     height, width = images.shape[-2:]
@@ -30,12 +33,15 @@ def detect_faces(images: Tensor) -> Tensor:
     size = max(1, round(height * shrink)), max(1, round(width * shrink))
     for image, face_map in zip(images.detach(), faces, strict=True):
         grey = rgb_to_grayscale(resize_picture(image, *size))[0].float().clamp(0, 1).mul(255).round().byte()
-        boxes = _cascade().detectMultiScale(
+        boxes = face_cascade().detectMultiScale(
             grey.cpu().numpy(), minNeighbors=MIN_NEIGHBOURS, minSize=(MIN_FACE, MIN_FACE)
         )
         for box in boxes:
             left, top, across, down = (round(value / shrink) for value in box)
-            face_map[:, top : top + down, left : left + across] = 1
+            more = round(margin * across)
+            face_map[
+                :, max(top - more, 0) : top + down + more, max(left - more, 0) : left + across + more
+            ] = 1
     return faces
 
 
@@ -44,17 +50,24 @@ class WithFaces(nn.Module):
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
-        if "faces" not in inspect.signature(model.forward).parameters:
+        if not has_face_prior(model):
             raise ValueError(f"{type(model).__name__} has no face prior; the submodular model has one")
-        _cascade()  # a missing extra is reported now, not once for each photo
+        face_cascade()
         self.model = model
+        self.map_kind = getattr(model, "map_kind", "coarse")
 
     def forward(self, images: Tensor) -> Tensor:
         """(B,3,H,W) -> (B,1,H,W)."""
         return self.model(images, faces=detect_faces(images))
 
 
-def _cascade() -> Any:
+def has_face_prior(model: nn.Module) -> bool:
+    """Whether the model takes a map of ``faces``."""
+    return "faces" in inspect.signature(model.forward).parameters
+
+
+def face_cascade() -> Any:
+    """This thread's detector. Call it early to learn of a missing extra before any work."""
     try:
         import cv2
         from cv2.data import haarcascades

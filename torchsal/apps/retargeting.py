@@ -8,9 +8,10 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, max_pool2d
 
-from torchsal.apps.checks import check_output_size, check_pair
+from torchsal.apps.checks import check_output_size, check_pair, check_protect
 from torchsal.apps.scaling import resize_picture, stretch_saliency
 from torchsal.apps.seams import carve_seams
+from torchsal.apps.transparency import flatten, resample
 
 SALIENCY_WEIGHT = 2.0  # the cost of a fully salient pixel, where an edge from black to white costs 1
 SCALE_ABOVE = 0.6  # carving stops at a seam this salient, relative to the mean of the pixels left
@@ -22,7 +23,7 @@ SEARCH_SIDE = 1000
 def retarget(
     image: Tensor, saliency: Tensor, *, width: int, height: int, protect: Tensor | None = None
 ) -> Tensor:
-    """A (3,H,W) or (B,3,H,W) image at exactly this size, with the background giving way first.
+    """A (3,H,W) or (B,3,H,W) image, or an RGBA one, at exactly this size. The background gives way first.
 
     The image is scaled uniformly until it just covers the size. Seams then come out of the side that is too
     long while they can avoid the object, and plain scaling does the rest.
@@ -32,18 +33,16 @@ def retarget(
         protect: bool, of the same shape: pixels that no seam may cross. With it, scaling begins only when
             every seam would.
     """
-    check_pair(image, saliency)
+    check_pair(image, saliency, alpha=True)
     check_output_size(width, height)
-    if protect is not None and (protect.shape != saliency.shape or protect.dtype != torch.bool):
-        raise ValueError(
-            f"expected a bool protect mask of shape {tuple(saliency.shape)}, as the image's map, "
-            f"got {protect.dtype} of shape {tuple(protect.shape)}"
-        )
+    check_protect(protect, saliency)
     if image.ndim == 3:
-        return retarget_layers(image, image, saliency, width, height, protect)
-    masks = [None] * len(image) if protect is None else list(protect)
-    triples = zip(image, saliency, masks, strict=True)
-    return torch.stack([retarget_layers(one, one, heat, width, height, mask) for one, heat, mask in triples])
+        shown = flatten(image)
+        return resample(
+            image, lambda layers: retarget_layers(layers, shown, saliency, width, height, protect)
+        )
+    triples = zip(image, saliency, [None] * len(image) if protect is None else protect, strict=True)
+    return torch.stack([retarget(*pair, width=width, height=height, protect=mask) for *pair, mask in triples])
 
 
 def retarget_layers(

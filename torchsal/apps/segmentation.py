@@ -1,12 +1,21 @@
 """Masks, overlays and cut-outs (Li et al., section 4.3)."""
 
+from typing import Literal, get_args
+
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from torchsal.apps.checks import check_pair, check_saliency
+from torchsal.apps.matting import coarse_copy, edge_colours, firm_up, refine_probability
 from torchsal.apps.scaling import stretch_saliency
+from torchsal.apps.transparency import flatten
+from torchsal.functional.linalg import at_least_float32
 
-CUTOUT_CEILING = 0.5
+MapKind = Literal["relative", "coarse", "fine"]
+
+CUTOUT_CEILING = 0.5  # lower than a mask's, because a hole in a cut-out is worse than a fringe
+BLUR = 0.06  # of the long side: how far an untrained detector's map spills over an outline
 
 
 def adaptive_mask(saliency: Tensor, ceiling: float = 0.9) -> Tensor:
@@ -20,19 +29,63 @@ def adaptive_mask(saliency: Tensor, ceiling: float = 0.9) -> Tensor:
     """
     check_saliency(saliency)
     saliency = stretch_saliency(saliency)
-    threshold = (2 * saliency.mean((-2, -1), keepdim=True)).clamp(max=ceiling)
-    return (saliency >= threshold) & (saliency > 0)
+    return (saliency >= _adaptive_threshold(saliency, ceiling)) & (saliency > 0)
 
 
-def cutout(image: Tensor, saliency: Tensor) -> Tensor:
-    """The salient object of a (...,3,H,W) image as (...,4,H,W) RGBA. Transparent pixels are all zero.
+def object_mask(saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
+    """Where a (...,1,H,W) probability is above one half, or the ``adaptive_mask`` of a relative map.
 
-    The adaptive threshold has a lower ceiling here, because a hole in a cut-out is worse than a fringe.
+    >>> object_mask(torch.tensor([[[0.0, 0.01, 0.03]]])).any()
+    tensor(False)
     """
-    check_pair(image, saliency)
-    background = ~adaptive_mask(saliency, CUTOUT_CEILING)
-    opaque = image.new_ones(()).expand_as(saliency)
-    return torch.cat([image, opaque], dim=-3).masked_fill_(background, 0)
+    _check_map(saliency, kind)
+    return adaptive_mask(saliency) if kind == "relative" else saliency > 0.5
+
+
+@torch.no_grad()
+def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
+    """How much of each pixel of a (...,3,H,W) image the salient object covers, (...,1,H,W) in [0,1].
+
+    Args:
+        image: RGB, or RGBA, whose own transparency is kept.
+        kind: the ``map_kind`` of the model. A ``"fine"`` map is a probability that follows the outline
+            already. A ``"coarse"`` one goes through ``HarmonicRefiner``, and so does a ``"relative"`` one,
+            which only ranks the pixels, after the papers' adaptive threshold.
+    """
+    check_pair(image, saliency, alpha=True)
+    _check_map(saliency, kind)
+    if image.ndim == 3:
+        return matte(image[None], saliency[None], kind)[0]
+    probability = at_least_float32(saliency)
+    if kind != "fine":
+        coarse = coarse_copy(probability)
+        probability = refine_probability(
+            _as_probability(coarse) if kind == "relative" else coarse, flatten(image)
+        )
+    alpha = firm_up(probability).to(image.dtype)
+    alpha.masked_fill_(alpha < 1 / 255, 0)  # or a file would hold colours that it does not show
+    return alpha.clamp_(max=image[:, 3:]) if image.size(1) == 4 else alpha
+
+
+def cutout(image: Tensor, saliency: Tensor, kind: MapKind = "coarse", *, hard_edge: bool = False) -> Tensor:
+    """The salient object of a (...,3,H,W) or RGBA image as (...,4,H,W) RGBA; see ``matte`` for ``kind``.
+
+    The background's colour is taken out of the edge, and transparent pixels are all zero. With
+    ``hard_edge``, alpha is 0 or 1.
+    """
+    check_pair(image, saliency, alpha=True)
+    if image.ndim == 4:
+        pairs = zip(image, saliency, strict=True)
+        return torch.stack([cutout(*pair, kind, hard_edge=hard_edge) for pair in pairs])
+    alpha = matte(image, saliency, kind)
+    is_mixed = (alpha > 0) & (alpha < 1)
+    if len(image) == 4:
+        is_mixed &= image[3:] == 1  # a translucent pixel has its own colour already
+    rows, columns = is_mixed[0].nonzero(as_tuple=True)
+    colours = edge_colours(at_least_float32(flatten(image)), at_least_float32(alpha), rows, columns)
+    result = torch.cat([image[:3], alpha.round_() if hard_edge else alpha])
+    result[:3, rows, columns] = colours.to(result.dtype)
+    return result.masked_fill_(alpha == 0, 0)
 
 
 def overlay(image: Tensor, saliency: Tensor, opacity: float = 0.5) -> Tensor:
@@ -43,3 +96,30 @@ def overlay(image: Tensor, saliency: Tensor, opacity: float = 0.5) -> Tensor:
     onsets = torch.arange(3, device=image.device).view(3, 1, 1) / 3
     heat = (saliency - onsets).to(image.dtype).mul_(3).clamp_(0, 1)
     return heat.lerp_(image, 1 - opacity)
+
+
+def _adaptive_threshold(stretched: Tensor, ceiling: float) -> Tensor:
+    return (2 * stretched.mean((-2, -1), keepdim=True)).clamp(max=ceiling)
+
+
+def _as_probability(relative: Tensor) -> Tensor:
+    """A ramp that passes one half at the adaptive threshold, or at half a nearby peak if that is higher.
+
+    A small object's threshold is low, and would take in all the blur around it.
+    """
+    stretched = stretch_saliency(relative)
+    reach = round(BLUR * max(relative.shape[-2:]))
+    peak = max_pool2d(stretched, 2 * reach + 1, 1, reach)
+    return stretched / (peak.maximum(2 * _adaptive_threshold(stretched, CUTOUT_CEILING)) + 1e-9)
+
+
+def _check_map(saliency: Tensor, kind: MapKind) -> None:
+    check_saliency(saliency)
+    if kind not in get_args(MapKind):
+        raise ValueError(f"expected kind to be one of {', '.join(get_args(MapKind))}, got {kind!r}")
+    low, high = torch.aminmax(saliency.detach())
+    if kind != "relative" and not -0.25 <= low <= high <= 1.25:  # resampling overshoots
+        raise ValueError(
+            f"expected a probability in [0,1], got values from {low:g} to {high:g}; "
+            "take the sigmoid of logits, or pass kind='relative'"
+        )

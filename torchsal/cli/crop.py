@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from torchsal.apps import crop
-from torchsal.cli.photo_commands import photo_parser, run_on_photos
+from torchsal.cli.parser import parse_path
+from torchsal.cli.photo_commands import holds_alpha, photo_model, photo_parser, protection, run_on_photos
 from torchsal.cli.sizes import parse_aspect, parse_size
 
 
@@ -17,10 +18,21 @@ def main(argv: list[str]) -> int:
         action="store_true",
         help="take the largest window of --size's shape and scale it to --size",
     )
+    parser.add_argument(
+        "--protect",
+        type=parse_path,
+        metavar="MASK",
+        help="a mask of the photo's size: white for what to keep",
+    )
+    parser.add_argument(
+        "--ignore-head", action="store_true", help="hold the most saliency, even if the subject loses its top"
+    )
     arguments = parser.parse_args(argv)
+    protect = protection(arguments)
+    settings = {"aspect": arguments.aspect, "scale": arguments.scale, "keep_head": not arguments.ignore_head}
 
     def render(image: Tensor, saliency: Tensor) -> Tensor:
         size = arguments.size.in_pixels(image.shape[2], image.shape[1]) if arguments.size else {}
-        return crop(image, saliency, aspect=arguments.aspect, scale=arguments.scale, **size)
+        return crop(image, saliency, protect=protect(image), **settings, **size)
 
-    return run_on_photos(arguments, {"crop": render})
+    return run_on_photos(arguments, photo_model(arguments), {"crop": render}, holds_alpha(arguments))

@@ -2,15 +2,27 @@
 
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from jsonargparse import Namespace
+from torch import Tensor, nn
 
-from torchsal.apps.batch import Render, process_files
-from torchsal.apps.faces import WithFaces
+from torchsal.apps.batch import Outcomes, Render, process_files
+from torchsal.apps.checks import check_protect
+from torchsal.apps.faces import WithFaces, detect_faces, face_cascade, has_face_prior
+from torchsal.apps.planning import output_suffix
+from torchsal.apps.segmentation import MapKind
+from torchsal.apps.transparency import flatten
 from torchsal.cli.model_arguments import add_model_arguments, model_from_arguments
 from torchsal.cli.parser import Parser, parse_path
+from torchsal.data import read_mask
+from torchsal.data.files import find_other_files
+from torchsal.data.writing import ALPHA_SUFFIXES
+
+SUFFIXES = {"png": ".png", "jpeg": ".jpg", "jpg": ".jpg", "webp": ".webp", "tiff": ".tif", "tif": ".tif"}
+HEAD_MARGIN = 0.4  # around a face's box
+NAMED = 3  # of the files passed over
 
 
 def photo_parser(command: str) -> Parser:
@@ -26,32 +38,94 @@ def photo_parser(command: str) -> Parser:
         metavar="DIR",
         help="the output folder, or a file for one photo",
     )
+    parser.add_argument("--format", choices=list(SUFFIXES), help="of the files in a folder (default: png)")
+    parser.add_argument(
+        "--quality", type=int, metavar="1-100", help="of JPEG (default: 95) and WebP (default: lossless)"
+    )
+    parser.add_argument("--skip-existing", action="store_true", help="leave out the photos that are done")
     parser.add_argument("--overwrite", action="store_true", help="also replace files not written by torchsal")
-    parser.add_argument("--quiet", action="store_true", help="print failures only")
-    parser.add_argument("--faces", action="store_true", help="detect faces, for the submodular model's prior")
+    parser.add_argument("--quiet", action="store_true", help="print only failures and empty results")
+    parser.add_argument(
+        "--faces",
+        action="store_true",
+        help="detect faces, for crop and retarget to spare and for submodular's prior",
+    )
     add_model_arguments(parser)
     return parser
 
 
-def run_on_photos(arguments: Namespace, renderers: Mapping[str, Render], spare: Sequence[Path] = ()) -> int:
-    """Process the photos, list the failures, and return the exit status."""
+def photo_model(arguments: Namespace) -> nn.Module:
+    """The model that the arguments describe."""
     model = model_from_arguments(arguments)
+    spares_faces = "protect" in arguments
+    if arguments.faces and (has_face_prior(model) or not spares_faces):
+        return WithFaces(model)
+    return model
+
+
+def map_kind(model: nn.Module) -> MapKind:
+    """How to cut the model's maps. Unless it says otherwise, they are probabilities to be refined."""
+    return getattr(model, "map_kind", "coarse")
+
+
+def holds_alpha(arguments: Namespace) -> bool:
+    """Whether the format of the outputs has transparency."""
+    return output_suffix(arguments.out, SUFFIXES.get(arguments.format)) in ALPHA_SUFFIXES
+
+
+def protection(arguments: Namespace) -> Callable[[Tensor], Tensor | None]:
+    """What ``--protect`` and ``--faces`` spare in a photo."""
+    given = read_mask(arguments.protect) if arguments.protect else None
+    if arguments.faces:
+        face_cascade()
+
+    def protect(image: Tensor) -> Tensor | None:
+        check_protect(given, image[:1])
+        if not arguments.faces:
+            return given
+        heads = detect_faces(flatten(image)[None], HEAD_MARGIN)[0] > 0
+        return heads if given is None else heads | given
+
+    return protect
+
+
+def run_on_photos(
+    arguments: Namespace, model: nn.Module, renderers: Mapping[str, Render], keep_alpha: bool = False
+) -> int:
+    """Process the photos, say how it went, and return the exit status."""
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C
     try:
         outcomes = process_files(
-            WithFaces(model) if arguments.faces else model,
+            model,
             arguments.inputs,
             arguments.out,
             renderers,
+            keep_alpha=keep_alpha,
+            suffix=SUFFIXES.get(arguments.format),
+            quality=arguments.quality,
+            skip_existing=arguments.skip_existing,
             overwrite=arguments.overwrite,
-            spare=spare,
+            spare=[arguments.protect] if arguments.get("protect") else [],
             progress=not arguments.quiet,
         )
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
-    failures = [failure for failure in outcomes.values() if failure]
-    for failure in failures:
-        print(f"failed: {failure}", file=sys.stderr)
+    for job, failure in outcomes.items():
+        if failure:
+            print(f"failed: {failure}", file=sys.stderr)
+        elif job in outcomes.empty and renderers.keys() & {"cutout", "mask"}:
+            print(f"notice: {job.source}: nothing stands out, so the result is empty", file=sys.stderr)
     if not arguments.quiet:
-        print(f"{len(outcomes) - len(failures)} of {len(outcomes)} photos written to {arguments.out}")
-    return 1 if failures else 0
+        print(_summary(outcomes, arguments.inputs, arguments.out))
+    return 1 if any(outcomes.values()) else 0
+
+
+def _summary(outcomes: Outcomes, inputs: list[Path], out: Path) -> str:
+    parts = [f"{list(outcomes.values()).count(None)} of {len(outcomes)} photos written to {out}"]
+    if outcomes.skipped:
+        parts.append(f"{len(outcomes.skipped)} skipped as done already")
+    others = [file.name for path in inputs if path.is_dir() for file in find_other_files(path)]
+    if others:
+        names = ", ".join(others[:NAMED] + ["..."] * (len(others) > NAMED))
+        parts.append(f"{len(others)} passed over without an image suffix ({names})")
+    return "; ".join(parts)

@@ -4,9 +4,8 @@ from torch import Tensor
 
 from torchsal.apps import retarget
 from torchsal.cli.parser import parse_path
-from torchsal.cli.photo_commands import photo_parser, run_on_photos
+from torchsal.cli.photo_commands import holds_alpha, photo_model, photo_parser, protection, run_on_photos
 from torchsal.cli.sizes import parse_size
-from torchsal.data import read_mask
 
 
 def main(argv: list[str]) -> int:
@@ -21,12 +20,10 @@ def main(argv: list[str]) -> int:
         help="a mask of the photo's size: white where no seam may pass",
     )
     arguments = parser.parse_args(argv)
-    protect = read_mask(arguments.protect) if arguments.protect else None
+    protect = protection(arguments)
 
     def render(image: Tensor, saliency: Tensor) -> Tensor:
         size = arguments.size.in_pixels(image.shape[2], image.shape[1])
-        return retarget(image, saliency, protect=protect, **size)
+        return retarget(image, saliency, protect=protect(image), **size)
 
-    return run_on_photos(
-        arguments, {"retarget": render}, spare=[arguments.protect] if arguments.protect else []
-    )
+    return run_on_photos(arguments, photo_model(arguments), {"retarget": render}, holds_alpha(arguments))

@@ -55,5 +55,13 @@ def parse_aspect(text: str) -> float:
     raise ArgumentTypeError(f"expected an aspect ratio above 0, such as 16:9 or 1.5, got {text!r}")
 
 
+@argument_type
+def parse_margin(text: str) -> int | float:
+    """Pixels as an int, or per cent as a float share."""
+    if match := re.fullmatch(_SIDE, text.strip()):
+        return int(match[1]) if match[1] else float(match[2]) / 100
+    raise ArgumentTypeError(f"expected pixels or per cent, such as 20 or 5%, got {text!r}")
+
+
 def _pixels(side: int | Fraction, photo_side: int) -> int:
     return side if isinstance(side, int) else max(1, round(side * photo_side))

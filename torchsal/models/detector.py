@@ -17,6 +17,8 @@ class Detector(nn.Module):
     which gives named intermediate tensors: among them ``map``, and the unstretched ``score``.
     """
 
+    map_kind = "fine"  # how to cut the map; see apps.matte
+
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size = size

@@ -27,6 +27,8 @@ class Nodes(NamedTuple):
 class SuperpixelDetector(Detector):
     """A detector on ``grid`` x ``grid`` SLIC superpixels, which are constants of the backward pass."""
 
+    map_kind = "relative"
+
     def __init__(self, size: int, grid: int, compactness: float = 0.15, steps: int = 3) -> None:
         super().__init__(size)
         self.grid = grid

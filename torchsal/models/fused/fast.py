@@ -21,6 +21,8 @@ class FusedFast(SuperpixelDetector):
         grid: superpixels along each side.
     """
 
+    map_kind = "coarse"
+
     def __init__(self, size: int = 80, grid: int = 10, hard: bool = False) -> None:
         super().__init__(size, grid, compactness=0.15, steps=1)
         self.colour_scales = Positive([0.4, 4.0, 2.5])

@@ -81,6 +81,8 @@ class Fused(SuperpixelDetector):
         hard: run the layers' exact discrete steps.
     """
 
+    map_kind = "coarse"
+
     def __init__(
         self,
         size: int = 112,

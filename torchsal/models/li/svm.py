@@ -60,6 +60,8 @@ class BorderContrast(nn.Module):
 class PatchDetector(Detector):
     """A detector whose ``score`` gives a coarse (B,1,h,w) map of the working image."""
 
+    map_kind = "relative"
+
     def forward(self, images: Tensor) -> Tensor:
         return self.explain(images)["map"]
 
