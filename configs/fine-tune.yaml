@@ -13,4 +13,4 @@ data:
   cache: true
   augment: {flip: 0.5}
 trainer:
-  max_epochs: 8
+  max_epochs: 15
