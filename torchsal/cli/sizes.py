@@ -2,8 +2,8 @@
 
 import re
 from argparse import ArgumentTypeError
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 from torchsal.apps.checks import check_output_size
 from torchsal.cli.parser import argument_type
@@ -13,7 +13,8 @@ _BY = r"\s*[xX\N{MULTIPLICATION SIGN}]\s*"
 _SIDE = rf"(?:(\d{{1,9}})|{_NUMBER}%)"
 
 
-class Size(NamedTuple):
+@dataclass(frozen=True)  # older jsonargparse would turn a named tuple into a plain one
+class Size:
     """Each side is a number of pixels (int) or a share of the photo's side (Fraction)."""
 
     width: int | Fraction
@@ -35,7 +36,7 @@ def parse_size(text: str) -> Size:
     if match:
         sides = match.group(1, 2), match.group(3, 4)
         size = Size(*(int(pixels) if pixels else Fraction(percent) / 100 for pixels, percent in sides))
-        if min(size) > 0:
+        if size.width and size.height:
             try:
                 check_output_size(**size.in_pixels(1, 1))
             except ValueError as error:
