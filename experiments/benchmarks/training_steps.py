@@ -3,6 +3,7 @@
 TORCHSAL_DATA=DATA python -m experiments.benchmarks.training_steps [MODEL ...]
 """
 
+import logging
 import sys
 import time
 from collections import Counter
@@ -14,8 +15,10 @@ from pytorch_lightning import Callback
 import torchsal
 from experiments.common.datasets import data_folder
 from experiments.common.tables import table
+from torchsal.data.augment import Augment
 from torchsal.data.labelled_sets import LabelledSet
 from torchsal.lightning import SaliencyDataModule, SaliencyModule
+from torchsal.lightning.feature_cache import FeatureCache
 from torchsal.lightning.trainer import running_trainer
 
 BATCH, WARM_UP, STEPS = 8, 1, 3
@@ -34,6 +37,9 @@ class Stopwatch(Callback):
         self.seconds[stage] += (now - self.last) * (self.steps >= WARM_UP)
         self.last = now
 
+    def on_train_epoch_start(self, *_: Any) -> None:
+        self.lap("between epochs")
+
     def on_train_batch_start(self, *_: Any) -> None:
         self.lap("loading")
 
@@ -48,22 +54,28 @@ class Stopwatch(Callback):
         self.steps += 1
 
 
+def step_times(name: str, data: SaliencyDataModule, *callbacks: Callback) -> list[str]:
+    """Milliseconds a photo in each stage."""
+    watch = Stopwatch()
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    options = {"max_steps": WARM_UP + STEPS, "gradient_clip_val": 1, "callbacks": [watch, *callbacks]}
+    with running_trainer(**options, **quiet) as trainer:
+        trainer.fit(SaliencyModule(torchsal.create_model(name)), data)
+    return [f"{1000 * watch.seconds[stage] / STEPS / BATCH:.1f}" for stage in STAGES]
+
+
 def main() -> None:
     torch.set_num_threads(1)
+    logging.disable(logging.INFO)
     folder = data_folder("DUTS-train")
-    names = sorted(path.stem for path in (folder / "masks").iterdir())[: BATCH * (WARM_UP + STEPS + 1)]
-    data = SaliencyDataModule(LabelledSet(folder, only=frozenset(names)), batch_size=BATCH)
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    names = sorted(path.stem for path in (folder / "masks").iterdir())[:BATCH]
+    photos = LabelledSet(folder, only=frozenset(names))
+    data = SaliencyDataModule(photos, batch_size=BATCH, augment=Augment(flip=0))
     rows = []
     for name in sys.argv[1:] or torchsal.list_models():
-        watch = Stopwatch()
-        with running_trainer(
-            max_steps=WARM_UP + STEPS, gradient_clip_val=1, callbacks=watch, **quiet
-        ) as trainer:
-            trainer.fit(SaliencyModule(torchsal.create_model(name)), data)
-        rows.append(
-            [f"`{name}`", *(f"{1000 * watch.seconds[stage] / STEPS / BATCH:.1f}" for stage in STAGES)]
-        )
+        rows.append([f"`{name}`", *step_times(name, data)])
+        if hasattr(torchsal.create_model(name), "backbone"):
+            rows.append([f"`{name}`, features cached", *step_times(name, data, FeatureCache())])
     print(table(["ms a photo", *STAGES], rows))
 
 

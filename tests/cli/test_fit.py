@@ -25,7 +25,6 @@ trainer: {max_epochs: 3}
 HABITS = """
 train: {parameters: theta, val_keys: max_f}
 trainer:
-  max_epochs: 9
   logger: {class_path: CSVLogger, init_args: {save_dir: elsewhere}}
   callbacks:
     - class_path: EarlyStopping
@@ -210,7 +209,7 @@ def test_another_logger_and_early_stopping_join_the_runs_own(tmp_path):
     (tmp_path / "habits.yaml").write_text(HABITS)
     assert main([*command("run"), "--config", "habits.yaml"]) == 0
     assert len(log(tmp_path / "run", "val/max_f")) == 2
-    assert (tmp_path / "run/logs/version_0/config.yaml").exists()
+    assert "max_epochs: 3" in (tmp_path / "run/logs/version_0/config.yaml").read_text()
     assert (tmp_path / "elsewhere/lightning_logs/version_0/metrics.csv").exists()
 
 
@@ -246,6 +245,8 @@ def test_a_checkpoint_of_the_first_release_resumes_with_its_best_score():
         (["--options.colour", "red"], "colour"),
         (["--monitor", "auc"], "expected to monitor one of"),
         (["--trainer.precision", "16-true"], "16-true"),
+        (["--data.masks", "-"], "got '-'"),
+        (["--trainer.default_root_dir", "-"], "got '-'"),
         (["--data.holdout", "1"], "holdout"),
         (["--data.val", "null", "--report", "true"], "needs a validation set"),
         (["--config", "none"], "one of .*omega"),

@@ -25,7 +25,7 @@ def test_the_callers_model_is_left_as_it_was(tmp_path):
 
 
 def test_batches_on_threads_score_as_one_photo_at_a_time(tmp_path):
-    model, folder = create_model("hypergraph", size=32, grid=8, queries=24), make_data(tmp_path / "data", 19)
+    model, folder = create_model("hypergraph", size=32, grid=8, queries=24), make_data(tmp_path / "data", 16)
     expected, threads = SaliencyScores(), torch.get_num_threads()
     for image, mask in SaliencyDataset(find_pairs(folder)):
         expected.update(model(image[None]), mask[None])

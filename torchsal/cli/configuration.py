@@ -57,7 +57,10 @@ class ConfigParser(Parser):
         config = self.get_defaults()
         for path in map(_locate, names):
             with _explained(f"{path}: "):
+                earlier = {key: dict(value) for key, value in config.items() if isinstance(value, dict)}
                 config = self.parse_object(_read(path), config)
+                for key, value in earlier.items():  # such as trainer, of which a config may set just a part
+                    config[key] = value | (config[key] or {})
                 for name in self.lists:
                     config[name] = _texts(name, config[name])
         configured = {name: len(config[name]) for name, replaces in self.lists.items() if replaces}
@@ -139,7 +142,7 @@ def _expand_home(value: Any) -> Any:
         return {key: _expand_home(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_expand_home(item) for item in value]
-    return str(parse_path(value)) if isinstance(value, str) and value.startswith("~") else value
+    return str(parse_path(value)) if isinstance(value, str) and (value[:1] == "~" or value == "-") else value
 
 
 def _check_only_lightning(value: Any, key: str) -> None:

@@ -11,6 +11,7 @@ from torch import nn
 from torchsal.cli.configuration import ConfigParser, parse_set, required_path, trainer_options
 from torchsal.cli.evaluate import format_tables
 from torchsal.cli.model_arguments import build_model, parse_option
+from torchsal.cli.parser import parse_path
 from torchsal.data import atomic_write
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, evaluate, fit
 from torchsal.lightning.callbacks import BestWeights, outcome
@@ -48,7 +49,7 @@ def main(argv: list[str]) -> int:
     before = deepcopy(model) if config.report else None
     module = SaliencyModule(model, **built.train)
     train, val = (list(map(parse_set, built.data.pop(part))) for part in ("train", "val"))
-    data = SaliencyDataModule(train, val, **built.data)
+    data = SaliencyDataModule(train, val, masks=parse_path(built.data.pop("masks")), **built.data)
     weights = fit(
         module,
         data,
@@ -112,7 +113,10 @@ def _parser() -> ConfigParser:
     )
     parser.add_class_arguments(SaliencyModule, "train", skip={"model"}, instantiate=False)
     parser.add_class_arguments(
-        SaliencyDataModule, "data", skip={"train", "val", "test", "predict"}, instantiate=False
+        SaliencyDataModule, "data", skip={"train", "val", "test", "predict", "masks"}, instantiate=False
+    )
+    parser.add_argument(
+        "--data.masks", type=str | None, metavar="DIR", help="the masks, if --data.train has only photos"
     )
     for part, summary in (("train", "the training set"), ("val", "the validation set")):
         summary += ", with its own masks=DIR or ignore=LEVEL; may be repeated"

@@ -52,7 +52,7 @@ class SaliencyDataModule(LightningDataModule):
         augment: Augment = Augment(),  # noqa: B008 (never changed)
         cache: bool = False,
         workers: int = 0,
-        masks: str | None = None,
+        masks: str | PathLike[str] | None = None,
         ignore: int | None = None,
         holdout: float = 0.0,
         predict: str | PathLike[str] | None = None,
