@@ -247,6 +247,7 @@ def test_a_checkpoint_of_the_first_release_resumes_with_its_best_score():
         (["--trainer.precision", "16-true"], "16-true"),
         (["--data.masks", "-"], "got '-'"),
         (["--trainer.default_root_dir", "-"], "got '-'"),
+        (["--trainer.precision", "bf16-true"], "bf16-true"),
         (["--data.holdout", "1"], "holdout"),
         (["--data.val", "null", "--report", "true"], "needs a validation set"),
         (["--config", "none"], "one of .*omega"),

@@ -63,6 +63,13 @@ def test_crop_needs_one_sound_shape(shape):
     assert status(["crop", "~/data/images", *TOY, "--out=~/result", *shape]) == 2
 
 
+@pytest.mark.parametrize("command", ["fit", "evaluate"])
+def test_a_lone_tilde_in_yaml_is_null_and_is_refused(command, home, capsys):
+    (home / "null.yaml").write_text("out: ~")
+    assert main([*WRITERS[command], *TOY, "--config=~/null.yaml"]) == 1
+    assert "expected a value for out" in capsys.readouterr().err
+
+
 def test_the_program_itself(capsys):
     assert [status(argv) for argv in ([], ["predicts"], ["--version"])] == [2, 2, 0]
     assert __version__ in capsys.readouterr().out

@@ -66,6 +66,11 @@ class ConfigParser(Parser):
         configured = {name: len(config[name]) for name, replaces in self.lists.items() if replaces}
         with _explained():
             config = self.parse_args(overrides, config)
+        for key, default in self.get_defaults().items():
+            if config.get(key) is None and not isinstance(default, (dict, type(None))):
+                raise ValueError(
+                    f"expected a value for {key}, got null, which is also what a lone ~ means in YAML"
+                )
         for name, count in configured.items():
             items = config[name][count:] or config[name]
             while "null" in items:  # which unsets any other option too
@@ -86,13 +91,6 @@ def trainer_options(config: Namespace) -> dict[str, Any]:
         _check_only_lightning(parsed.trainer, "trainer")
         checked = parser.instantiate(parsed).trainer
     return {"enable_progress_bar": sys.stdout.isatty()} | {key: checked[key] for key in given}
-
-
-def required_path(config: Namespace, key: str) -> Path:
-    """The path under ``key``, which may not be null."""
-    if config[key] is None:
-        raise ValueError(f"expected a folder for --{key}; in YAML, a lone ~ means null")
-    return parse_path(config[key])
 
 
 def parse_set(text: str, **defaults: Any) -> LabelledSet:

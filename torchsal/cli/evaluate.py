@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jsonargparse import Namespace
 
-from torchsal.cli.configuration import SHIPPED, ConfigParser, parse_set, required_path, trainer_options
+from torchsal.cli.configuration import SHIPPED, ConfigParser, parse_set, trainer_options
 from torchsal.cli.model_arguments import DEFAULT_MODEL, build_model, parse_option
 from torchsal.cli.parser import parse_path
 from torchsal.data.labelled_sets import LabelledSet, split_settings
@@ -20,7 +20,7 @@ from torchsal.models import list_models
 def main(argv: list[str]) -> int:
     """Run the command."""
     config = _parser().parse([f"--config={SHIPPED / 'evaluate.yaml'}", *argv])
-    out = required_path(config, "out")
+    out = parse_path(config.out)
     scores = evaluate(
         _methods(config),
         _sets(config),
@@ -81,7 +81,7 @@ def _parser() -> ConfigParser:
         ),
     ):
         parser.add_list(name, metavar, text)
-    parser.add_argument("--out", type=str, metavar="DIR", help="the report's folder")
+    parser.add_argument("--out", type=str, default="runs/evaluate", metavar="DIR", help="the report's folder")
     parser.add_argument(
         "--scores", type=list[str] | str | None, help="compute only these, such as [max_f,mae]"
     )
@@ -90,7 +90,7 @@ def _parser() -> ConfigParser:
     )
     parser.add_argument("--min_max", type=bool, default=True, help="scale each map to fill [0,1]")
     parser.add_argument("--overwrite", action="store_true", help="also replace files not written by torchsal")
-    parser.add_argument("--workers", type=int, help="loading processes")
+    parser.add_argument("--workers", type=int, default=0, help="loading processes")
     return parser
 
 

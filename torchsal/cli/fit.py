@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer, seed_everythin
 from pytorch_lightning.utilities import rank_zero_only
 from torch import nn
 
-from torchsal.cli.configuration import ConfigParser, parse_set, required_path, trainer_options
+from torchsal.cli.configuration import ConfigParser, parse_set, trainer_options
 from torchsal.cli.evaluate import format_tables
 from torchsal.cli.model_arguments import build_model, parse_option
 from torchsal.cli.parser import parse_path
@@ -35,7 +35,7 @@ def main(argv: list[str]) -> int:
         raise ValueError("expected a model to train: add --config, --model NAME or --weights FILE")
     if config.report and not (config.data.val or config.data.holdout):
         raise ValueError("a report needs a validation set: add --data.val FOLDER or --data.holdout 0.2")
-    out = required_path(config, "out")
+    out = parse_path(config.out)
     _check_out(out, config.resume, config.report)
     config.options, config.option = (config.options or {}) | dict(map(parse_option, config.option)), []
     options = trainer_options(config)

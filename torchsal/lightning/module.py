@@ -104,6 +104,12 @@ class SaliencyModule(LightningModule):
                 "cannot train float16 parameters, as with precision 16-true: AdamW would turn them to NaN;"
                 " use the precision 16-mixed or bf16-mixed"
             )
+        constants = (part.raw for part in self.modules() if isinstance(part, Constrained))
+        if any(raw.dtype == torch.bfloat16 and raw.requires_grad for raw in constants):
+            raise ValueError(
+                "cannot train constants in bfloat16, as with precision bf16-true: it rounds their steps away;"
+                " use the precision bf16-mixed"
+            )
         self.model.train()
         for part in self.model.modules():  # a frozen part must keep its running statistics too
             trained = [parameter.requires_grad for parameter in part.parameters()]

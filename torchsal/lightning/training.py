@@ -65,7 +65,8 @@ def fit(
             stored = read_archive(checkpoint)
             module.check_resumable(stored)
             trainer.num_sanity_val_steps = 0  # the start has its score
-            _carry_best_over(stored["callbacks"][best.KEY], best, trainer, module, data)
+            if state := stored.get("callbacks", {}).get(best.KEY):
+                _carry_best_over(state, best, trainer, module, data)
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
     return out / WEIGHTS
 
