@@ -3,12 +3,13 @@
 import argparse
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from torch import nn
 
 import torchsal
-from experiments.accuracy import ablate_deep, baselines, refine_maps, slic_accuracy
+from experiments.accuracy import ablate_deep, baselines, slic_accuracy
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import publish, table
 from experiments.train_shipped import ABLATIONS, train
@@ -112,7 +113,10 @@ TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "models": ("results.md", models),
     "fused-layers": ("results.md", fused_layers),
     "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
-    "refiner": ("results.md", lambda _: refine_maps.compare()),
+    "outlines": (
+        "results.md",
+        lambda _: import_module("experiments.accuracy.outlines").compare(),
+    ),  # needs the peers
     "slic": ("results.md", lambda _: slic_accuracy.compare()),
     "paper-presets": ("methods.md", paper_presets),
     "chm-parts": ("methods.md", chm_parts),

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate
+from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate, one_hot
 from torch.testing import assert_close
 
 from torchsal.nn import HarmonicRefiner
@@ -24,12 +24,12 @@ def mistakes(logits, mask):
 def test_untrained_it_moves_boundaries_onto_edges():
     image, mask, coarse = scene()
     bilinear = interpolate(coarse, mask.shape[-2:], mode="bilinear")
-    assert mistakes(HarmonicRefiner()(coarse, image), mask) < mistakes(bilinear, mask) / 2
+    assert mistakes(HarmonicRefiner()(coarse, image), mask) < mistakes(bilinear, mask) / 10
 
 
-def test_training_helps_further():
+def test_training_the_constants_helps_the_harmonic_step():
     image, mask, coarse = scene()
-    refiner = HarmonicRefiner(size=64, grid=8)
+    refiner = HarmonicRefiner(size=64, grid=8, detail=False)
     optimizer, before = torch.optim.Adam(refiner.parameters(), 0.2), mistakes(refiner(coarse, image), mask)
     for _ in range(15):
         optimizer.zero_grad()
@@ -48,6 +48,62 @@ def test_channels_are_treated_alike(photos):
     assert_close(
         refiner(logits[:, order], photos[:1]), refiner(logits, photos[:1])[:, order], atol=2e-3, rtol=0
     )
+
+
+@torch.no_grad()
+def test_the_sigmoid_is_a_matte_along_a_blurred_edge():
+    alpha = ((torch.arange(256) - 110) / 24).clamp(0, 1).expand(1, 1, 192, 256)
+    image = torch.lerp(*torch.tensor([[0.1, 0.3, 0.7], [0.9, 0.7, 0.2]]).view(2, 3, 1, 1), alpha)
+    matte = HarmonicRefiner()(avg_pool2d(alpha, 16).logit(0.01), image).sigmoid()
+    assert (matte - alpha)[..., 110:134].abs().mean() < 0.08 and matte[..., :90].max() < 0.005
+
+
+def striped_classes(classes):
+    """Slanted stripes of 7 of the classes, each in its own colour, and their logits at stride 12."""
+    stripes = ((torch.arange(192) + 0.3 * torch.arange(144).view(-1, 1)) / 34).long()
+    labels = torch.randperm(classes)[:7][stripes]
+    image = torch.rand(classes, 3)[labels].permute(2, 0, 1)[None]
+    cover = avg_pool2d(one_hot(labels, classes).permute(2, 0, 1)[None].float(), 12)
+    return image, labels, 8 * cover + 0.3 * torch.randn(cover.shape)
+
+
+@torch.no_grad()
+def test_many_classes_are_outlined_alike_from_logits_and_log_probabilities():
+    image, labels, logits = striped_classes(40)
+    found = HarmonicRefiner()(logits, image).argmax(1)
+    bilinear = interpolate(logits, labels.shape, mode="bilinear").argmax(1)
+    assert (found != labels).sum() < (bilinear != labels).sum() / 2
+    assert (HarmonicRefiner()(logits.log_softmax(1), image).argmax(1) != found).sum() <= 2
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("infinite", [False, True])
+def test_a_masked_class_stays_masked(dtype, infinite):
+    image, labels, logits = striped_classes(9)
+    floor, whole, partly = -torch.inf if infinite else torch.finfo(dtype).min, labels[0, 70], labels[0, 140]
+    logits = logits.to(dtype)
+    logits[:, whole] = logits[:, partly, :6] = floor
+    refined = HarmonicRefiner()(logits.requires_grad_(), image)
+    shares = refined.float().softmax(1)
+    assert (refined[:, whole] <= floor).all() and not shares[:, partly, :72].any()
+    assert shares.isfinite().all() and torch.autograd.grad(shares.square().sum(), logits)[0].isfinite().all()
+
+
+@torch.no_grad()
+def test_multilabel_channels_may_overlap():
+    image, mask, coarse = scene()
+    both = HarmonicRefiner(multilabel=True)(coarse.repeat(1, 2, 1, 1), image)
+    assert mistakes(both, mask.repeat(1, 2, 1, 1)) < 40
+
+
+def test_a_state_dict_says_whether_the_network_is_used():
+    image, _, coarse = scene()
+    for detail in (False, True):
+        source, target = HarmonicRefiner(detail=detail), HarmonicRefiner(detail=not detail)
+        target.load_state_dict(source.state_dict())
+        assert_close(target(coarse, image), source(coarse, image))
+    target.load_state_dict({}, strict=False)
+    assert target.detail is not None and sum(part.numel() for part in target.parameters()) == 13
 
 
 def test_normalised_images_give_the_same_result_or_an_error(photos):

@@ -1,37 +1,49 @@
 """Upsampling of a network's coarse logits along the image's edges."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from torchsal.functional.cells import paint_shares, pool_shares
 from torchsal.functional.checks import check_images, check_maps, check_size
+from torchsal.functional.classes import colour_classes, group_margins
 from torchsal.functional.harmonic import soft_harmonic_solve
-from torchsal.functional.linalg import at_least_float32, decay, squared_distances
+from torchsal.functional.linalg import at_least_float32, decay, matmul, squared_distances
 from torchsal.functional.maps import enlarge, pixel_positions, resize
 from torchsal.nn.constrained import Fraction, Positive
+from torchsal.nn.outline_network import OutlineNetwork
 from torchsal.nn.superpixels import SLIC
 
 
 class HarmonicRefiner(nn.Module):
     """Bring logits (B,C,h,w) to the size of their images (B,3,H,W), with boundaries on the images' edges.
 
-    The logits are averaged over superpixels, giving y, and replaced by the h that minimises
+    First, the logits are averaged over superpixels, giving y, and moved towards the h that minimises
     ``sum_i c_i |h_i - y_i|^2 + sum_{i<j} w_ij |h_i - h_j|^2`` (Jiang eq. 2 with soft labels). The
     confidence c is low where the logits are near 0, and w links nearby superpixels that are alike, so
     doubtful places follow the sure ones of their colour.
 
-    Its 13 constants work untrained, and all can be learned.
+    Then a small network, whose trained weights ship with the layer, keeps as much of that move as helps and
+    draws the outline at the images' own resolution. The sigmoid of the result is a soft matte.
+
+    One channel is an object against its background. Several are classes that exclude each other, as under a
+    softmax; a class that is masked with ``-inf`` stays masked. The 13 constants of the first step can be
+    learned, and the network's weights stay fixed.
 
     Args:
         mean: what was subtracted from each channel of images in [0,1], if they are normalised.
         std: what each channel was then divided by.
-        size: the side of the square on which edges are found.
+        size: the side of the square on which superpixels are found. The coarse steps all shrink with it.
         grid: superpixels along each side. The solve costs its sixth power; up to about 40 is practical.
         confidence: the learnable c of a sure logit; a lower one smooths further.
-        strength: the learnable share of h in the result, beside the given logits.
+        strength: the learnable share of the way from the given logits to h.
         hard: assign each pixel to one superpixel.
+        multilabel: treat each channel as an object of its own, as under a sigmoid.
+        detail: false leaves out the network, and with it all that was fitted to masks. Outlines are then no
+            finer than ``size``, thin objects may be lost, and every channel is treated on its own.
 
     >>> HarmonicRefiner()(torch.randn(2, 5, 6, 8), torch.rand(2, 3, 96, 128)).shape
     torch.Size([2, 5, 96, 128])
@@ -46,6 +58,8 @@ class HarmonicRefiner(nn.Module):
         confidence: float = 1.2,
         strength: float = 0.5,
         hard: bool = False,
+        multilabel: bool = False,
+        detail: bool = True,
     ) -> None:
         super().__init__()
         if len(mean) != 3 or len(std) != 3 or not min(std) > 0:
@@ -62,14 +76,65 @@ class HarmonicRefiner(nn.Module):
         self.doubt = Positive(3.5)  # how steeply the confidence falls as a logit nears 0
         self.strength = Fraction(strength)
         self.gain = Positive(1.0)
+        self.multilabel = multilabel
+        self.detail = self._outline_network().load_shipped() if detail else None
 
     def forward(self, logits: Tensor, images: Tensor) -> Tensor:
         check_maps(logits, "logits")
-        colours = self._colours(images)
+        check_maps(images, "images", 3)
         check_size(logits, "logits", "(B,C,h,w)", -4, images.size(0))
+        height, width = images.size(2), images.size(3)
         given = at_least_float32(logits)
-        coarse = resize(given, self.size, self.size)
-        looks = torch.cat([colours.to(coarse.dtype), coarse.sigmoid()], 1)
+        finite = given.clamp(min=-1e4)  # interpolation turns -inf into NaN
+        photos = self._in_unit_range(images.to(given.dtype))
+        masked = (given.detach().flatten(2).amax(2, keepdim=True) + 1e4).clamp(max=0)  # for a whole channel
+        if self.detail is None or self.multilabel or logits.size(1) == 1:
+            change = torch.addcmul(masked, self._change(finite, photos), self.gain())
+        else:
+            change = self._change_of_classes(finite, photos, masked)
+        refined = change.add_(enlarge(finite * self.gain(), height, width).flatten(2))
+        return refined.unflatten(2, [height, width]).to(logits.dtype)
+
+    def _change(self, logits: Tensor, images: Tensor) -> Tensor:
+        """What to add (B,C,HW) to the enlarged logits of C separate objects."""
+        height, width = images.size(2), images.size(3)
+        if self.detail is None:
+            return enlarge(self.harmonic_change(logits, images), height, width).flatten(2)
+        logits = logits.clamp(-32.0, 32.0)
+        start = self.harmonic_change(logits, images)
+        repeated = images.unsqueeze(1).expand(-1, logits.size(1), -1, -1, -1).flatten(0, 1)
+        change = self.detail(logits.flatten(0, 1).unsqueeze(1), start.flatten(0, 1).unsqueeze(1), repeated)
+        belief = logits.flatten(2).sigmoid()
+        has_outline = 4 * (belief.amax(2, keepdim=True) - belief.amin(2, keepdim=True))
+        return change.reshape(logits.size(0), logits.size(1), -1) * has_outline.clamp(max=1)
+
+    def _change_of_classes(self, logits: Tensor, images: Tensor, masked: Tensor) -> Tensor:
+        """The same for classes. Each takes half its group's change, as the group opposite moves too."""
+        groups = min(logits.size(1), 4)
+        colours = colour_classes(logits, groups)
+        members = colours.unsqueeze(-1) == torch.arange(groups, device=logits.device)
+        change = self._change(group_margins(logits, colours, groups), images)
+        planes = pad(
+            change * (self.gain() / 2), [0, 0, 0, 1], value=1.0
+        )  # the ones spare a pass over all classes
+        return matmul(torch.cat([members.to(change.dtype), masked], 2), planes)
+
+    def _outline_network(self) -> OutlineNetwork:
+        return OutlineNetwork(4 * max(self.size // 10, 4))
+
+    def _in_unit_range(self, images: Tensor) -> Tensor:
+        if self.mean == [0.0, 0.0, 0.0] and self.std == [1.0, 1.0, 1.0]:
+            return images
+        return torch.stack([images[:, each] * self.std[each] + self.mean[each] for each in range(3)], 1)
+
+    def harmonic_change(self, logits: Tensor, images: Tensor) -> Tensor:
+        """``strength (h - logits)`` on the square of side ``size``, for images in [0,1]."""
+        small, coarse = resize(images, self.size, self.size), resize(logits, self.size, self.size)
+        check_images(small)
+        red, green, blue = small.split(1, 1)  # opponent axes cost a fraction of Lab, with a bounded gradient
+        looks = torch.cat(
+            [(red + green + blue) / 3, red - green, (red + green) / 2 - blue, coarse.sigmoid()], 1
+        )
 
         scaled = looks * _per_channel(self.pixel_scales(), looks.size(1)).view(-1, 1, 1)
         shares, _, centres = self.superpixels.in_cells(scaled)
@@ -79,26 +144,21 @@ class HarmonicRefiner(nn.Module):
         belief = nodes[..., 3:]
         confidence = self.confidence() * (-self.doubt() * 4 * (belief * (1 - belief)).amax(-1)).exp()
         solved = soft_harmonic_solve(self._affinity(nodes, centres), values, confidence)
-
-        # Added as a change, so that logits finer than the working size keep their detail.
-        change = (paint_shares(solved, shares, grid, self.size, self.size) - coarse) * self.strength()
-        height, width = images.size(-2), images.size(-1)
-        refined = enlarge(given, height, width).add_(enlarge(change, height, width))
-        return (refined * self.gain()).to(logits.dtype)
-
-    def _colours(self, images: Tensor) -> Tensor:
-        """Brightness and two opponent axes. They cost a fraction of Lab, and their gradient is bounded."""
-        check_maps(images, "images", 3)
-        small = resize(at_least_float32(images), self.size, self.size)
-        planes = [small[:, index] * self.std[index] + self.mean[index] for index in range(3)]
-        check_images(torch.stack(planes, 1))
-        red, green, blue = planes[0], planes[1], planes[2]
-        return torch.stack([(red + green + blue) / 3, red - green, (red + green) / 2 - blue], 1)
+        return (paint_shares(solved, shares, grid, self.size, self.size) - coarse) * self.strength()
 
     def _affinity(self, nodes: Tensor, grid: Tensor) -> Tensor:
         places = pixel_positions(grid).flatten(2).mT * (grid.size(-1) / self.reach())
         points = torch.cat([nodes * _per_channel(self.node_scales(), nodes.size(-1)), places], -1)
         return decay(squared_distances(points), 16.0)  # the factorisation multiplies many of them
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        # A state that holds the constants alone was trained without the network, and keeps its maps that way.
+        if f"{prefix}gain.raw" in state_dict:
+            if not any(key.startswith(f"{prefix}detail.") for key in state_dict):
+                self.detail = None
+            elif self.detail is None:
+                self.detail = self._outline_network().to(self.gain.raw)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 def _per_channel(scales: Tensor, channels: int) -> Tensor:

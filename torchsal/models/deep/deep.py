@@ -68,7 +68,7 @@ class Deep(BackboneDetector):
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         working = self.working_copy(images)
-        found = self._decode(self.backbone(working), working)
+        found = self._decode(self.backbone(working), working, images)
         found["map"] = self.finish(found["score"].sigmoid(), working, images)
         return found
 
@@ -76,12 +76,12 @@ class Deep(BackboneDetector):
         """The map with dropout, which stands in for augmentation on cached features."""
         working = self.working_copy(images)
         features = [torch.nn.functional.dropout2d(maps, self.dropout) for maps in self.backbone(working)]
-        return self._decode(features, working)["score"].sigmoid()
+        return self._decode(features, working, images)["score"].sigmoid()
 
-    def _decode(self, features: list[Tensor], working: Tensor) -> dict[str, Tensor]:
+    def _decode(self, features: list[Tensor], working: Tensor, images: Tensor) -> dict[str, Tensor]:
         cells = self.context(features[self.fine :])
         coarse = at_least_float32(self.detail(cells, features[: self.fine], working))
-        score = self.refiner(coarse, working) if self.refine else coarse
+        score = self.refiner(coarse, images) if self.refine else coarse
         return {"cells": cells, "coarse": coarse, "score": score}
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:

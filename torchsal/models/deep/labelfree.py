@@ -42,7 +42,7 @@ class DeepLabelFree(BackboneDetector):
         self.second = LSSVM2d(c=10.0, grid=self.backbone.sides[0])
         self.threshold = Fraction(0.65)
         self.sharpness = Positive(12.0)
-        self.refiner = HarmonicRefiner(confidence=0.3, strength=0.8, hard=hard)
+        self.refiner = HarmonicRefiner(confidence=0.3, strength=0.8, hard=hard, detail=False)
 
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:

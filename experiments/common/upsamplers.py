@@ -1,0 +1,76 @@
+"""The refiner and its peers, each from logits (1,1,h,w) and a photo (1,3,H,W) to a matte (1,1,H,W).
+
+The peers come with the ``benchmark`` extra.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import cv2
+import numpy as np
+import pymatting
+import torch
+from pydensecrf import densecrf
+from torch import Tensor
+
+from torchsal.functional.maps import enlarge
+from torchsal.nn import HarmonicRefiner
+
+Upsampler = Callable[[Tensor, Tensor], Tensor]
+_refiner = cache(HarmonicRefiner)
+
+
+def bilinear(logits: Tensor, image: Tensor) -> Tensor:
+    return enlarge(logits, *image.shape[-2:]).sigmoid()
+
+
+def refiner(logits: Tensor, image: Tensor, detail: bool = True) -> Tensor:
+    return _refiner(detail=detail)(logits, image).sigmoid()
+
+
+def guided_filter(logits: Tensor, image: Tensor, radius: float, eps: float) -> Tensor:
+    """``radius`` is a share of the long side."""
+    pixels = max(round(radius * max(image.shape)), 1)
+    filtered = cv2.ximgproc.guidedFilter(_pixels(image), bilinear(logits, image)[0, 0].numpy(), pixels, eps)
+    return torch.from_numpy(filtered).clamp(0, 1)[None, None]
+
+
+def dense_crf(logits: Tensor, image: Tensor, reach: float, levels: float) -> Tensor:
+    """Five steps. The bilateral kernel spans ``reach`` of the long side and so many grey ``levels``."""
+    belief = bilinear(logits, image).flatten().clamp(1e-5, 1 - 1e-5)
+    field = densecrf.DenseCRF2D(image.size(3), image.size(2), 2)
+    field.setUnaryEnergy(-torch.stack([1 - belief, belief]).log().numpy())
+    field.addPairwiseGaussian(3, 3)
+    field.addPairwiseBilateral(reach * max(image.shape), levels, _pixels(image.mul(255).round().byte()), 5)
+    return torch.from_numpy(np.array(field.inference(5))[1]).view_as(image[:, :1])
+
+
+def closed_form(logits: Tensor, image: Tensor, sure: float) -> Tensor:
+    """Matting wherever the enlarged map lies between ``sure`` and 1 - ``sure``."""
+    belief = bilinear(logits, image)
+    trimap = torch.where(belief < sure, 0.0, torch.where(belief > 1 - sure, 1.0, 0.5))[0, 0].double()
+    if trimap.min() > 0 or trimap.max() < 1:  # it needs examples of both classes
+        return belief
+    return torch.from_numpy(pymatting.estimate_alpha_cf(_pixels(image.double()), trimap.numpy())).float()[
+        None, None
+    ]
+
+
+def _pixels(image: Tensor) -> np.ndarray:
+    return image[0].permute(1, 2, 0).contiguous().numpy()
+
+
+SETTINGS: dict[str, list[Upsampler]] = {
+    "bilinear": [partial(bilinear)],
+    "guided filter": [
+        partial(guided_filter, radius=radius, eps=eps)
+        for radius in (0.005, 0.01, 0.02)
+        for eps in (1e-4, 1e-3)
+    ],
+    "DenseCRF": [
+        partial(dense_crf, reach=reach, levels=levels) for reach in (0.015, 0.04) for levels in (5, 10)
+    ],
+    "closed-form matting": [partial(closed_form, sure=sure) for sure in (0.02, 0.1)],
+    "`HarmonicRefiner`, `detail=False`": [partial(refiner, detail=False)],
+    "`HarmonicRefiner`": [partial(refiner)],
+}

@@ -1,0 +1,105 @@
+"""Train the network inside ``HarmonicRefiner``."""
+
+import random
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from experiments.common.datasets import dataset
+from experiments.training.loop import kept, run
+from experiments.training.mattes import SIDE
+from experiments.training.outline_cases import Cases, draw_batch, make_cases
+from torchsal.functional.maps import enlarge, resize
+from torchsal.nn import HarmonicRefiner
+from torchsal.nn.outline_network import WEIGHTS, OutlineNetwork
+
+RUN = Path("runs/refiner")
+PHOTOS, STEPS, LR, WEIGHT_DECAY = 1500, 10_000, 0.003, 0.02
+
+
+def train() -> None:
+    """Train, and write the weights into the package."""
+    seen = {pair.name for pair in dataset("DUTS-train").pairs}
+    pairs = [pair for pair in dataset("DUTS-train-all").pairs if pair.name not in seen]
+    cases = kept(RUN / "cases.pt", lambda: make_cases(random.sample(pairs, PHOTOS)))
+    torch.manual_seed(0)
+    student = Student()
+
+    def loss_at(_: int) -> Tensor:
+        return sum(student.loss(cases, 3) for _ in range(2)) / 2
+
+    run(student, loss_at, STEPS, LR, WEIGHT_DECAY, RUN / "last.pt")
+    torch.save(student.state_dict(), WEIGHTS)
+
+
+class Student(OutlineNetwork):
+    """The network with parameters for buffers, which sees parts of photos as it would the whole."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.side, self.outlines = SIDE, []
+        for name, buffer in self.state_dict().items():
+            owner, _, kind = name.rpartition(".")
+            if kind == "weight":
+                nn.init.normal_(
+                    buffer, std=buffer[0].numel() ** -0.5 * (0.05 if owner.endswith("out") else 0.8)
+                )
+            setattr(self.get_submodule(owner), kind, nn.Parameter(buffer))
+        for stage in self.stages[:-1]:
+            stage.register_forward_hook(lambda _, __, outline: self.outlines.append(outline))
+        self.to(memory_format=torch.channels_last)
+
+    def last_side(self, length: int) -> int:
+        return 2 * round(super().last_side(self.side) * length / self.side / 2)
+
+    def loss(self, cases: Cases, count: int) -> Tensor:
+        """How far the outline is off, in units of the whole photo's side, at the end and after each stage."""
+        images, alpha, logits, self.side, trusted = draw_batch(cases, count)
+        logits, share = logits.clamp(-32, 32), SIDE / self.side
+        grid, first = random.choice([(24, 96), (24, 96), (20, 80), (12, 64)])
+        self.first, self.outlines = 4 * max(round(first * share / 4), 2), []
+        with torch.no_grad():
+            start = _harmonic(max(round(grid * share), 2)).harmonic_change(logits, images)
+        with torch.autocast("cpu"):
+            change = self(logits, start, images)
+        bilinear, mask = enlarge(logits, SIDE, SIDE), (alpha > 0.5).float()
+        length = _mean(alpha * (1 - alpha)) + _mean(mask.diff(dim=2).abs()) + _mean(mask.diff(dim=3).abs())
+        wrong = ((bilinear > 0).float() - mask).abs()
+        counted = 1 - wrong * _far_from_outline(mask, self.side)  # no refiner can mend these
+
+        errors = _error(bilinear + change, alpha) * counted
+        clear = (enlarge(resize(alpha, SIDE // 3, SIDE // 3), SIDE, SIDE) - mask).abs() < 0.02
+        specks = F.max_pool2d(errors * clear, 8)  # one stray pixel spoils a whole patch
+        error = _mean(errors) + 0.2 * _mean(specks)
+        for each in self.outlines:
+            target, weight = resize(torch.cat([alpha, counted], 1), *each.base.shape[2:]).split(1, 1)
+            error = error + 0.15 * _mean(_error(each.base + each.change, target) * weight)
+        loss = (error / (length * self.side / 160 + 0.005)).log1p()
+        if trusted:  # ending with more wrong pixels than bilinear enlargement costs extra
+            harm = (_mean(((3 * (bilinear + change)).sigmoid() - mask).abs()) - _mean(wrong)).relu()
+            loss = loss + 0.15 * (harm / (_mean(wrong) + 0.05 * length + 1e-4)).log1p()
+        return loss.mean()
+
+
+def _error(logits: Tensor, alpha: Tensor) -> Tensor:
+    return (logits.sigmoid() - alpha).abs() + 0.4 * F.binary_cross_entropy_with_logits(
+        logits, alpha, reduction="none"
+    )
+
+
+def _far_from_outline(mask: Tensor, side: int) -> Tensor:
+    """1 from about 3% of the photo's side on."""
+    cells = max(round(45 * SIDE / side), 2)
+    return (enlarge(resize(mask, cells, cells), SIDE, SIDE) - mask).abs() < 0.01
+
+
+def _mean(maps: Tensor) -> Tensor:
+    return maps.mean((1, 2, 3))
+
+
+@cache
+def _harmonic(grid: int) -> HarmonicRefiner:
+    return HarmonicRefiner(size=10 * grid, grid=grid, detail=False)

@@ -1,0 +1,26 @@
+"""Detectors that end in ``HarmonicRefiner``."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.checks import check_maps
+from torchsal.models.detector import Detector
+
+
+class RefinedDetector(Detector):
+    """A network finds the object on the working copy, and the refiner outlines it on the photo itself."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        check_maps(images, "images", 3)
+        if torch.compiler.is_compiling() or not images.is_cpu or images.size(0) <= 4:
+            return self.explain(images)["map"]
+        # A larger batch's activations outgrow the allocator's pool, and each layer then waits for new pages.
+        return torch.cat([self.explain(part)["map"] for part in images.split(4)])
+
+    def explain(self, images: Tensor) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def maps_of(self, images: Sequence[Tensor]) -> list[Tensor]:
+        return [self(image[None])[0] for image in images]
