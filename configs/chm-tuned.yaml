@@ -5,7 +5,7 @@ out: runs/chm-tuned
 seed: 0
 train:
   lr: 0.01
-  constants_lr: 0.02
+  constants_lr: 0.01
   loss: {bce: 0.5, iou: 1.0, margin: 0.01}
 data:
   size: [112, 112]

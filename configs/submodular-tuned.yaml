@@ -13,5 +13,5 @@ data:
   cache: true
   augment: {flip: 0.5}
 trainer:
-  max_epochs: 4
-  check_val_every_n_epoch: 2
+  max_epochs: 3
+  check_val_every_n_epoch: 3

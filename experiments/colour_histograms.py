@@ -6,7 +6,7 @@ from experiments.common.datasets import dataset
 from torchsal.functional.priors import chromaticity
 from torchsal.models.jiang.priors import HISTOGRAMS
 
-BINS = 32
+BINS = 96
 
 
 def main() -> None:

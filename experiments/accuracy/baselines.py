@@ -1,6 +1,7 @@
 """Detectors that the papers' methods must beat, most of them made from a part of those methods."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,10 @@ from torch import Tensor, nn
 import torchsal
 from torchsal.functional import pairwise_saliency, unpool
 from torchsal.functional.maps import enlarge, pixel_positions, stretch
+from torchsal.models.li.propagation import Layout
 from torchsal.models.superpixel_detector import Nodes
+
+Seed = Callable[[Nodes, Layout], Tensor]
 
 
 def blob(positions: Tensor, dim: int) -> Tensor:
@@ -23,35 +27,29 @@ class CentreBlob(nn.Module):
         return blob(pixel_positions(images), 1).unsqueeze(1)
 
 
-class PriorAlone(nn.Module):
-    """The smoothed prior map of ``submodular``."""
+class Explained(nn.Module):
+    """One of the values a superpixel that a model explains, as a map."""
 
-    def __init__(self) -> None:
+    def __init__(self, key: str, name: str, **options: Any) -> None:
         super().__init__()
-        self.model = torchsal.create_model("submodular")
+        self.key, self.model = key, torchsal.create_model(name, **options)
 
     def forward(self, images: Tensor) -> Tensor:
         found = self.model.explain(images)
-        prior = stretch(found["prior"], found["valid"]).unsqueeze(-1)
-        return enlarge(unpool(prior, found["labels"]), *images.shape[-2:]).clamp(0, 1)
+        values = stretch(found[self.key], found["valid"]).unsqueeze(-1)
+        return enlarge(unpool(values, found["labels"]), *images.shape[-2:]).clamp(0, 1)
 
 
-def propagated(seed: Callable[[Nodes, Tensor], Tensor]) -> nn.Module:
-    """``chm``, with ``seed(nodes, contacts)`` propagated in place of its fused map."""
-    model = torchsal.create_model("chm")
-    model.propagate.register_forward_pre_hook(
-        lambda _, given: (stretch(seed(given[1], given[2]), given[1].valid), *given[1:])
-    )
+def propagated(seed: Seed, **options: Any) -> nn.Module:
+    """``chm``, with ``seed(nodes, layout)`` propagated in place of its fused map."""
+    model = torchsal.create_model("chm", **options)
+    model.propagate.register_forward_pre_hook(lambda _, given: (seed(*given[-2:]), *given[1:]))
     return model
 
 
-def propagated_blob() -> nn.Module:
-    return propagated(lambda nodes, _: blob(nodes.position, -1))
-
-
-def propagated_border() -> nn.Module:
-    return propagated(lambda nodes, _: (nodes.sides.sum(1) == 0).float())
-
-
-def propagated_pairwise() -> nn.Module:
-    return propagated(lambda nodes, contacts: pairwise_saliency(nodes.colour, contacts > 0))
+SEEDS: dict[str, Seed] = {
+    "a constant": lambda nodes, _: torch.ones_like(nodes.area),
+    "eq. 6's pairwise measure": lambda nodes, layout: pairwise_saliency(nodes.colour, layout.touching > 0),
+    "a centre blob": lambda nodes, _: blob(nodes.position, -1),
+    "1 off the border, 0 on it": lambda nodes, _: (nodes.sides.sum(1) == 0).float(),
+}

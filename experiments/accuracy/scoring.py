@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -26,7 +27,7 @@ class Scorer:
     def __post_init__(self) -> None:
         self.fresh: set[Path] = set()
 
-    def __call__(self, label: str, build: Callable[[], nn.Module], data: str) -> dict[str, float]:
+    def __call__(self, label: str, build: Callable[[], nn.Module], data: str) -> dict[str, Any]:
         path = self.folder / data / f"{re.sub(r'[^a-zA-Z0-9=.]+', '-', label).strip('-')}.json"
         if not (path in self.fresh or (self.reuse and path.exists())):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,8 +37,8 @@ class Scorer:
 
 
 @torch.inference_mode()
-def measure(model: nn.Module, data: str, label: str) -> dict[str, float]:
-    scores = SaliencyScores(KEYS)
+def measure(model: nn.Module, data: str, label: str) -> dict[str, Any]:
+    scores = SaliencyScores(KEYS, curves=True)
     for image, mask in tqdm(dataset(data), f"{label} on {data}", leave=False, disable=None):
         scores.update(model(image[None]), mask[None])
-    return {key: value.item() for key, value in scores.compute().items()}
+    return {key: value.tolist() for key, value in scores.compute().items()}

@@ -35,7 +35,8 @@ def test_candidates_are_one_from_each_of_scipys_clusters():
         assert chosen.sum() == 6
 
 
-def test_region_saliency_matches_section_3_4():
+@pytest.mark.parametrize("within", [True, False])
+def test_region_saliency_matches_section_3_4(within):
     colours, positions, region = torch.rand(15, 3).double(), torch.rand(15, 2).double(), torch.arange(15) % 4
     members = [region == index for index in range(4)]
     contrast = torch.tensor(
@@ -43,7 +44,7 @@ def test_region_saliency_matches_section_3_4():
             sum(
                 other.sum() * torch.cdist(colours[own], colours[other]).mean()
                 for other in members
-                if other is not own
+                if within or other is not own
             )
             for own in members
         ]
@@ -57,11 +58,20 @@ def test_region_saliency_matches_section_3_4():
     compactness = 1 - spread / spread.max()
     regions = torch.nn.functional.one_hot(region, 6).double()  # two steps opened nothing
     np.testing.assert_allclose(
-        colour_contrast(regions, torch.cdist(colours, colours))[:4], contrast / contrast.max()
+        colour_contrast(regions, torch.cdist(colours, colours), within)[:4], contrast / contrast.max()
     )
     np.testing.assert_allclose(
         spatial_compactness(regions, positions)[:4], compactness / compactness.max(), atol=1e-12
     )
+
+
+def test_the_candidate_of_a_cluster_is_its_member_of_most_merit():
+    affinity, valid = (
+        torch.block_diag(torch.ones(3, 3), torch.ones(2, 2))[None] - torch.eye(5),
+        torch.ones(1, 5).bool(),
+    )
+    chosen = cluster_representatives(affinity, 2, valid, torch.tensor([[1.0, 7, 6, 0, 2]]))
+    assert chosen[0].nonzero().flatten().tolist() == [1, 4]
 
 
 def test_smoothing_is_a_weighted_mean_of_the_valid_nodes():

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 from kornia.filters import sobel
+from scipy.ndimage import binary_erosion
 from torch.testing import assert_close
 
 from torchsal import functional as F
 from torchsal.functional.boundaries import sobel_magnitude
+from torchsal.nn import HyperedgeSaliency
 
 
 def test_hard_incidence_is_one_partition_a_scale():
@@ -34,21 +36,46 @@ def test_strong_edges_are_the_top_tenth_of_sobel(photos):
 
 
 def test_saliency_matches_equations_5_and_9_on_pixels():
-    labels, strong = torch.randint(6, (1, 7, 9)), (torch.rand(1, 1, 7, 9) < 0.4).double()
+    labels = torch.randint(6, (1, 5, 6)).repeat_interleave(3, 1).repeat_interleave(3, 2)
+    labels[0, 4, 3:12] = torch.arange(9) % 6  # thin parts, whose pixels have several neighbours outside
+    strong = (torch.rand(1, 1, 15, 18) < 0.4).double()
     clusters, omega = torch.randint(3, (6, 2)), torch.tensor([1.0, 2.5]).double()
     incidence = torch.nn.functional.one_hot(clusters, 3).flatten(1).double()
     expected = np.zeros(6)
     for edge in range(6):
         inside = incidence[:, edge].bool()[labels[0]].numpy()
-        total = -(inside[0].sum() + inside[-1].sum() + inside[:, 0].sum() + inside[:, -1].sum())
-        for y, x in np.ndindex(7, 9):
-            for other in [(y + 1, x), (y, x + 1)]:
-                if other[0] < 7 and other[1] < 9 and inside[y, x] != inside[other]:
-                    total += float(strong[0, 0, y, x] + strong[0, 0][other])
-        expected += float(omega[edge // 3] * total) * incidence[:, edge].numpy()
-    edges, border = F.boundary_sums(strong, labels, 6)[0, 0], F.border_lengths(labels, 6)[0].sum(0)
+        m_g = inside & ~binary_erosion(inside, border_value=1)
+        rho = inside[0].sum() + inside[-1].sum() + inside[:, 0].sum() + inside[:, -1].sum()
+        gamma = float(omega[edge // 3]) * ((strong[0, 0].numpy() * m_g).sum() - rho)
+        expected += gamma * incidence[:, edge].numpy()
+    edges, border = (
+        F.band_sums(strong, labels, incidence[None], 2)[0, 0],
+        F.border_lengths(labels, 6)[0].sum(0),
+    )
     result = F.vertex_saliency(incidence, F.hyperedge_saliency(incidence, edges, border, omega))
     np.testing.assert_allclose(result, expected, atol=1e-12)
+
+
+def test_a_graph_of_contacts_gives_each_hyperedge_its_cut():
+    labels = torch.tensor([[[0, 0, 1], [0, 2, 1], [3, 2, 1]]])
+    contacts = F.boundary_sums(torch.full((1, 1, 3, 3), 0.5), labels, 4)[0, 0]
+    incidence = torch.tensor([[1.0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    assert F.hyperedge_saliency(incidence, contacts, torch.zeros(4), torch.ones(1)).tolist() == [5, 5, 2]
+
+
+def test_overlapping_hyperedges_give_equation_5_once_the_modes_are_reached():
+    points = torch.eye(3).double()[torch.arange(12) % 3] + 0.02 * torch.randn(12, 3)
+    bandwidths, edges, border = (
+        torch.tensor([0.15, 3.0]),
+        torch.rand(12, 12).double(),
+        torch.rand(12).double(),
+    )
+    merged = F.hypergraph_incidence(points, bandwidths, 30, 12, 0.0)
+    overlapping = F.overlapping_incidence(points, bandwidths, 30, 0.0)
+    assert_close(
+        HyperedgeSaliency([1.0, 2.0], average=True)(overlapping, edges, border),
+        HyperedgeSaliency([1.0, 2.0])(merged, edges, border),
+    )
 
 
 def test_pairwise_saliency_matches_equation_6():
@@ -63,9 +90,13 @@ def test_gradcheck():
 
     gradcheck = torch.autograd.gradcheck
     assert gradcheck(lambda *args: F.hypergraph_incidence(*args, 2, 4, 0.5), (free(6, 2), free(2)))
+    assert gradcheck(lambda *args: F.overlapping_incidence(*args, 2), (free(6, 2), free(2)))
     assert gradcheck(F.hyperedge_saliency, (free(4, 6) / 2, free(4, 4), free(4), free(2), free(4, 4)))
     assert gradcheck(F.pairwise_saliency, (free(4, 2), free(4, 4)))
     labels = torch.randint(3, (1, 4, 5))
+    assert gradcheck(
+        lambda maps, shares: F.band_sums(maps, labels, shares, 2), (free(1, 1, 4, 5), free(1, 3, 4) / 2)
+    )
     assert gradcheck(
         lambda maps: F.boundary_sums(F.strong_edges(maps, 0.3, 0.5), labels, 3), free(1, 2, 4, 5)
     )

@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 import torch
 from scipy.ndimage import map_coordinates
 from skimage.color import rgb2hsv, rgb2lab
 
-from torchsal.functional.colour import colour_descriptor, lab
+from torchsal.functional.colour import colour_descriptor, lab, smooth_hue
 from torchsal.functional.priors import centre_prior, colour_prior
 
 
@@ -30,13 +31,25 @@ def test_colour_prior_matches_its_formula():
 
 
 def test_descriptor_is_scaled_lab_and_hue_with_their_roots():
-    image = torch.rand(1, 3, 6, 7).double() * 0.8 + 0.1
+    image = (
+        torch.rand(6, 7, 3).argsort(-1).permute(2, 0, 1) + 0.8 * torch.rand(1, 3, 6, 7).double()
+    ) / 3  # vivid
     pixels = image[0].permute(1, 2, 0).numpy()
     plain = np.dstack(
         [(rgb2lab(pixels) + np.array([0, 128, 128])) / [100, 255, 255], rgb2hsv(pixels)[..., 0]]
     )
     expected = np.dstack([plain, np.sqrt(plain.clip(1e-3))])
     np.testing.assert_allclose(colour_descriptor(image, lab(image))[0].permute(1, 2, 0), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("colour", [(0.5, 0.5, 0.5), (0.0, 0.0, 0.0), (0.8, 0.2, 0.2), (0.7, 0.7, 0.2)])
+def test_hue_has_no_jump_and_its_true_gradient_around_grey_red_and_yellow(colour):
+    at = torch.tensor(colour).double().view(1, 3, 1, 1)
+    around = at + torch.randn(40, 3, 1, 1) * torch.logspace(-6, -1.5, 40).view(-1, 1, 1, 1)
+    steps = (smooth_hue(around, 0.02) - smooth_hue(at, 0.02)).abs().flatten()
+    assert (steps <= 150 * (around - at).flatten(1).norm(dim=1)).all()
+    points = torch.cat([at, around[20::3]]).requires_grad_()
+    assert torch.autograd.gradcheck(lambda images: smooth_hue(images, 0.02), points, eps=1e-9)
 
 
 def test_gradcheck():

@@ -82,8 +82,8 @@ def test_the_paper_preset_has_the_printed_constants():
     values = torchsal.nn.paper_parameters(torchsal.create_model("submodular", preset="paper"))
     printed = {"profits.theta": 0.05, "profits.z": 0.1, "facilities.cost": 5, "priors.colour_sigma": 0.02}
     assert {name: values[name].item() for name in printed} == pytest.approx(printed)
-    omega = torchsal.create_model("chm", preset="paper").hypergraph.saliency.omega_e()
-    assert (omega.diff() > 0).all()
+    eq_9 = torchsal.create_model("chm", preset="paper").hypergraph.saliency
+    assert (eq_9.omega_e().diff() > 0).all() and eq_9.border_weight() == 1 and not eq_9.rectify
 
 
 @torch.no_grad()
@@ -127,6 +127,52 @@ def test_each_prior_can_be_turned_off(photos):
     names = ["centre_prior", "colour_prior", "face_prior"]
     assert all((prior(**{name: False}) - prior()).abs().max() > 0.01 for name in names)
     assert not prior(**dict.fromkeys(names, False)).any()
+
+
+@torch.no_grad()
+def test_an_absent_face_takes_no_share_of_the_prior(photos):
+    without = torchsal.create_model("submodular", face_prior=False).explain(photos)["prior"]
+    model, faces = torchsal.create_model("submodular"), torch.zeros_like(photos[:, :1])
+    assert_close(model.explain(photos)["prior"], without)
+    faces[0, :, 10:50, 10:50] = 1
+    marked = model.explain(photos, faces=faces)["prior"]
+    assert_close(marked[1:], without[1:])
+    assert (marked[0] - without[0]).abs().max() > 0.1
+
+
+@pytest.mark.parametrize("name", ["hypergraph", "chm", "submodular"])
+@torch.no_grad()
+def test_a_small_disc_on_a_plain_sky_is_found(name):
+    y, x = torch.meshgrid(torch.arange(600), torch.arange(800), indexing="ij")
+    red, sky = torch.tensor([[0.85, 0.1, 0.1], [0.53, 0.75, 0.92]]).view(2, 1, 3, 1, 1)
+    model = torchsal.create_model(name)
+    for row, column in [(300, 400), (150, 600), (470, 110)]:
+        distance = torch.hypot(y.float() - row, x.float() - column)
+        maps = model(torch.where(distance < 20, red, sky))[0, 0]
+        assert maps[distance < 20].mean() > 0.7 and maps[distance > 100].max() < 0.1
+
+
+@pytest.mark.parametrize("name", ["hypergraph", "chm", "submodular"])
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_gradient_of_a_photo_matches_finite_differences(name, preset, photos):
+    model = torchsal.create_model(name, preset=preset, size=56, grid=10).double()
+    images = (photos.double() * 0.98 + 0.01).requires_grad_()  # the astronaut has exact greys
+    direction, weights = torch.randn_like(images), torch.randn_like(images[:, :1])
+
+    def totals(images):
+        return (model(images) * weights).sum((1, 2, 3))
+
+    slopes = (torch.autograd.grad(totals(images).sum(), images)[0] * direction).sum((1, 2, 3))
+    with torch.no_grad():
+        differences = (totals(images + 1e-8 * direction) - totals(images - 1e-8 * direction)) / 2e-8
+    assert_close(slopes, differences, rtol=0.01, atol=0.05)
+
+
+def test_a_list_of_bandwidths_or_of_omega_e_sets_the_number_of_scales():
+    cue = torchsal.create_model("hypergraph", omega_e=[1, 2, 3]).hypergraph
+    assert cue.incidence.gamma().tolist() == pytest.approx([0.07, 0.095, 0.12])
+    cue = torchsal.create_model("chm", bandwidths=[0.05, 0.07, 0.1, 0.14]).hypergraph
+    assert len(cue.saliency.omega_e()) == 4
 
 
 def test_a_constant_given_with_weights_wins_over_the_stored_one():

@@ -21,7 +21,7 @@ def model():
 def test_a_file_carries_the_name_options_and_state(model, tmp_path):
     save_weights(model, tmp_path / "new" / "w.pt")
     stored = torch.load(tmp_path / "new" / "w.pt", weights_only=True)
-    assert (stored["format_version"], stored["model"], stored["options"]) == (1, "hypergraph", {"hard": True})
+    assert (stored["format_version"], stored["model"], stored["options"]) == (2, "hypergraph", {"hard": True})
     torch.testing.assert_close(load_model(tmp_path / "new" / "w.pt").state_dict(), model.state_dict())
 
 
@@ -31,7 +31,7 @@ def test_a_file_carries_the_name_options_and_state(model, tmp_path):
         (lambda record: record["state_dict"], "not a torchsal weight file"),
         (lambda record: torch.zeros(3), "not a torchsal weight file"),
         (lambda record: torch.nn.Linear(1, 1), "more than tensors and plain values"),
-        (lambda record: record | {"format_version": 2}, "upgrade torchsal"),
+        (lambda record: record | {"format_version": 3}, "upgrade torchsal"),
         (lambda record: record | {"options": None}, "expected a dict under 'options'"),
         (lambda record: record | {"state_dict": {"a": 1}}, "only tensors"),
         (

@@ -20,6 +20,7 @@ from torchsal.lightning.report import report_files
 from torchsal.lightning.tables import TABLES
 from torchsal.lightning.training import CHECKPOINT, as_list, check_run_folder
 from torchsal.models import load_model
+from torchsal.models.registry import model_to_resume
 from torchsal.models.weights import read_archive
 
 REPORT, COMPARED = "report", ("before", "after")
@@ -45,7 +46,7 @@ def main(argv: list[str]) -> int:
 
     seed_everything(config.seed, verbose=False)
     built = parser.instantiate(config)
-    model = build_model(config.model, config.weights, config.options)
+    model = model_to_resume(build_model(config.model, config.weights, config.options), out / CHECKPOINT)
     before = deepcopy(model) if config.report else None
     module = SaliencyModule(model, **built.train)
     train, val = (list(map(parse_set, built.data.pop(part))) for part in ("train", "val"))

@@ -1,6 +1,6 @@
 """The mathematics: pure functions on batched tensors."""
 
-from torchsal.functional.boundaries import border_lengths, boundary_sums, strong_edges
+from torchsal.functional.boundaries import band_sums, border_lengths, boundary_sums, strong_edges
 from torchsal.functional.contrast import colour_contrast, spatial_compactness
 from torchsal.functional.facility import (
     Facilities,
@@ -13,6 +13,7 @@ from torchsal.functional.harmonic import harmonic_profits, harmonic_solve, soft_
 from torchsal.functional.hypergraph import (
     hyperedge_saliency,
     hypergraph_incidence,
+    overlapping_incidence,
     pairwise_saliency,
     vertex_saliency,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "ConvergenceError",
     "Facilities",
     "Superpixels",
+    "band_sums",
     "border_lengths",
     "boundary_sums",
     "centre_prior",
@@ -46,6 +48,7 @@ __all__ = [
     "ls_svm",
     "mean_shift",
     "open_facilities",
+    "overlapping_incidence",
     "pairwise_saliency",
     "pool",
     "slic",

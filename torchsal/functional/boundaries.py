@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from torchsal.functional.linalg import matmul
 from torchsal.functional.relaxation import step
 
 
@@ -22,16 +23,48 @@ def strong_edges(maps: Tensor, share: float = 0.1, temperature: float = 0.0) -> 
 
     The temperature is relative to the threshold, which is never so low that a flat area passes.
     """
-    magnitude = sobel_magnitude(maps)
+    return strongest(sobel_magnitude(maps), share, temperature)
+
+
+def strongest(magnitude: Tensor, share: float, temperature: float) -> Tensor:
+    """``strong_edges`` for a gradient's length (B,1,H,W) that is already known."""
     pixels = magnitude.size(-2) * magnitude.size(-1)
     threshold = magnitude.flatten(1).kthvalue(max(pixels - int(share * pixels), 1), 1)[0].clamp(min=1e-4)
     return step(magnitude / threshold.view(-1, 1, 1, 1) - 1, temperature)
 
 
+def band_sums(maps: Tensor, labels: Tensor, incidence: Tensor, scales: int) -> Tensor:
+    """``|maps o M_g(e)|_1`` (Li eq. 9) for every hyperedge e, in one pass over the pixels for each scale.
+
+    ``M_g(e)`` is the binary mask of the pixels in e that have a 4-neighbour outside it.
+
+    Args:
+        maps: (B,C,H,W), at least 0.
+        labels: each pixel's vertex (B,H,W).
+        incidence: (B,N,S*Q), scale by scale. A vertex's shares sum to 1 at each scale.
+        scales: S.
+
+    Returns:
+        (B,C,S*Q).
+    """
+    count = incidence.size(1)
+    members = incidence.unflatten(2, [scales, -1]).transpose(1, 2)
+    apart = (1 - matmul(members, members.mT)) * (1 - torch.eye(count, device=maps.device))
+    padded = pad(labels, [1, 1, 1, 1], mode="replicate")
+    beside = [padded[:, :-2, 1:-1], padded[:, 2:, 1:-1], padded[:, 1:-1, :-2], padded[:, 1:-1, 2:]]
+    pairs = (labels.unsqueeze(1) * count + torch.stack(beside, 1)).flatten(1).unsqueeze(1)
+    in_band = apart.flatten(2).gather(2, pairs.expand(-1, scales, -1)).unflatten(2, [4, -1]).amax(2)
+    masked = in_band.unsqueeze(2) * maps.flatten(2).unsqueeze(1)
+    by_vertex = masked.new_zeros(maps.size(0), scales, maps.size(1), count)
+    by_vertex = by_vertex.scatter_add(3, labels.flatten(1)[:, None, None].expand_as(masked), masked)
+    return matmul(by_vertex, members).transpose(1, 2).flatten(2)
+
+
 def boundary_sums(maps: Tensor, labels: Tensor, count: int) -> Tensor:
     """Sum ``maps`` (B,C,H,W) along the boundary between each two regions of ``labels`` (B,H,W).
 
-    Each pair of 4-neighbours in different regions adds both its pixels: a band one pixel wide on either side.
+    Each pair of 4-neighbours in different regions adds both its pixels, so a pixel can count several times.
+    That makes the sums additive, as a graph's weights; ``band_sums`` counts each pixel once.
 
     Returns:
         (B,C,N,N), symmetric, with a zero diagonal.

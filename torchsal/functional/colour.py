@@ -1,9 +1,7 @@
 """Colour features of RGB images (B,3,H,W) in [0,1]."""
 
-import math
-
 import torch
-from kornia.color import rgb_to_hsv, rgb_to_lab
+from kornia.color import rgb_to_lab
 from torch import Tensor
 
 
@@ -12,11 +10,27 @@ def lab(images: Tensor) -> Tensor:
     return (rgb_to_lab(images.double()) / 100).to(images.dtype)  # autocast would round float32 to 2 Lab units
 
 
-def colour_descriptor(images: Tensor, lab_images: Tensor) -> Tensor:
+def smooth_hue(images: Tensor, margin: float) -> Tensor:
+    """HSV's hue (B,1,H,W) from 0 to 1, faded to 0 within ``margin`` of the colours at which it jumps.
+
+    Those are the greys, where hue is undefined, and the pure reds, where it wraps round; HSV gives both 0.
+    The result is continuous, and its gradient is at most about ``2 / margin``.
+    """
+    red, green, blue = images.split(1, 1)
+    # kornia's hue shares the gradient between two channels that tie for the highest, as in a pure yellow.
+    reddest, greener = (red >= green) & (red >= blue), green >= blue
+    highest = torch.where(reddest, red, torch.where(greener, green, blue))
+    chroma = (highest - images.amin(1, keepdim=True)).clamp(min=1e-9)
+    sixths = torch.where(greener, 2 + (blue - red) / chroma, 4 + (red - green) / chroma)
+    hue = (torch.where(reddest, (green - blue) / chroma, sixths) / 6) % 1
+    squared_gap = (green - blue).square() + (0.5 * (green + blue) - red).relu().square()
+    nearness = (1 - squared_gap / max(margin, 1e-6) ** 2).relu()
+    return hue * (1 - nearness.square())
+
+
+def colour_descriptor(images: Tensor, lab_images: Tensor, hue_margin: float = 0.02) -> Tensor:
     """Li's 8-d colour vector (B,8,H,W): l, a, b and hue scaled to [0,1], then their square roots."""
-    chroma = images.amax(1, keepdim=True) - images.amin(1, keepdim=True)
-    steady = torch.where(chroma > 0.05, images, images.detach())  # hue's gradient is unbounded near grey
-    hue = rgb_to_hsv(steady)[:, :1] / (2 * math.pi)
+    hue = smooth_hue(images, hue_margin)
     plain = torch.cat([lab_images[:, :1], (lab_images[:, 1:] * 100 + 128) / 255, hue], 1)
     return torch.cat([plain, plain.clamp(min=1e-3).sqrt()], 1)
 

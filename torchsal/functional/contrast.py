@@ -6,14 +6,16 @@ from torch import Tensor
 from torchsal.functional.linalg import distances, matmul
 
 
-def colour_contrast(regions: Tensor, colour_distance: Tensor) -> Tensor:
-    """``f_c(r_i) = sum_{k != i} tau(r_k) D_c(r_i, r_k)`` (...,K), scaled to a maximum of 1.
+def colour_contrast(regions: Tensor, colour_distance: Tensor, within: bool = False) -> Tensor:
+    """``f_c(r_i) = sum_k tau(r_k) D_c(r_i, r_k)`` (...,K), scaled to a maximum of 1.
 
     Args:
         regions: each superpixel's share in each region, (...,N,K).
         colour_distance: between superpixels, (...,N,N).
+        within: include k = i, as the paper does, which credits a region for its own variety.
     """
-    others = regions.sum(-1, keepdim=True) - regions
+    everyone = regions.sum(-1, keepdim=True)
+    others = everyone if within else everyone - regions
     contrast = (matmul(colour_distance, others) * _averaging(regions)).sum(-2)
     return _relative(contrast, regions)
 

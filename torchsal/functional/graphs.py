@@ -30,15 +30,18 @@ def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float
     return decay(squared_distance * inverse_sigma * inverse_sigma.mT) * (chosen | chosen.mT)
 
 
-def cluster_representatives(affinity: Tensor, count: int, valid: Tensor) -> Tensor:
+def cluster_representatives(
+    affinity: Tensor, count: int, valid: Tensor, merit: Tensor | None = None
+) -> Tensor:
     """Merge nodes by average linkage until ``count`` clusters remain, and mark one member of each.
 
-    That member is the one most strongly tied to its cluster. It takes N - count steps of N^2 each.
+    It takes N - count steps of N^2 each.
 
     Args:
         affinity: symmetric (B,N,N) with a zero diagonal.
         count: the most clusters to keep.
         valid: bool (B,N).
+        merit: (B,N), at least 0, and greatest for the member to mark; by default its ties to its cluster.
 
     Returns:
         bool (B,N).
@@ -61,7 +64,7 @@ def cluster_representatives(affinity: Tensor, count: int, valid: Tensor) -> Tens
         sizes = torch.where(merging, sizes.scatter(1, kept, size).scatter(1, absorbed, 0.0), sizes)
         cluster = torch.where(cluster == absorbed, kept, cluster)
     together = cluster.unsqueeze(-1) == cluster.unsqueeze(-2)
-    ties = (affinity * together).sum(-1)
+    ties = (affinity * together).sum(-1) if merit is None else merit.detach()
     return (torch.where(together, ties.unsqueeze(-2), -1.0).argmax(-1) == index) & valid
 
 

@@ -6,7 +6,8 @@ from torch import Tensor
 from torchsal.functional.checks import check_dense, check_float, check_size, check_square
 from torchsal.functional.linalg import at_least_float32, distances, matmul, squared_distances
 from torchsal.functional.modes import compress_queries, distance_to_earlier, mean_shift
-from torchsal.functional.relaxation import check_temperature, choose
+from torchsal.functional.padding import mask_pairs, without_padding
+from torchsal.functional.relaxation import check_temperature, choose, step
 
 
 def hypergraph_incidence(
@@ -50,6 +51,30 @@ def hypergraph_incidence(
     return (incidence if valid is None else incidence * valid.unsqueeze(-1)).to(points.dtype)
 
 
+def overlapping_incidence(
+    points: Tensor, bandwidths: Tensor, steps: int = 1, temperature: float = 0.1, valid: Tensor | None = None
+) -> Tensor:
+    """``H(v, e)`` with a hyperedge for each vertex: those that mean shift brings within gamma of it.
+
+    Once the points have reached their modes these are the hyperedges of ``hypergraph_incidence``, repeated.
+    Before that they overlap. No query is chosen and no mode merged, so H is continuous in the points. The
+    arguments are those of ``hypergraph_incidence``; at a temperature of 0.1, H falls off like a Gaussian.
+
+    Returns:
+        (...,N,S*N), scale by scale, and 1 where a vertex meets its own hyperedge.
+    """
+    check_float(points, "points", "(...,N,D)", 2)
+    check_dense(points, points.size(-2))
+    check_temperature(temperature)
+    data = without_padding(at_least_float32(points), valid)
+    peak = step(data.new_full([], 0.1), temperature)
+    scales = []
+    for gamma in bandwidths.to(data.dtype).unbind():
+        gaps = squared_distances(mean_shift(data / gamma, 1.0, steps, valid))
+        scales.append(mask_pairs(step(0.1 - 0.1 * gaps, temperature) / peak, valid))
+    return torch.cat(scales, -1).to(points.dtype)
+
+
 def hyperedge_saliency(
     incidence: Tensor,
     edges: Tensor,
@@ -60,32 +85,29 @@ def hyperedge_saliency(
 ) -> Tensor:
     """``Gamma(e) = omega_e (|I_g* o M_g(e)|_1 - rho(e))`` (Li eq. 9).
 
-    The band around a hyperedge h holds ``h^T E (1 - h)`` strong edges, so one pixel pass serves all scales.
-
     Args:
         incidence: (...,N,S*Q), scale by scale.
-        edges: E, the strong-edge pixels between each two vertices (...,N,N).
+        edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E of
+            the strength between each two vertices (...,N,N), of which a hyperedge h cuts ``h^T E (1 - h)``.
         border: each vertex's penalty for the image border that it holds (...,N).
         omega: (S,).
-        contacts: all band pixels between each two vertices (...,N,N). If given, Gamma is divided by the size
-            of the hyperedge's band, so that a long boundary does not win by its length.
+        contacts: all band pixels, in either of those forms. If given, Gamma is divided by the size of the
+            hyperedge's band, so that a long boundary does not win by its length.
         rectify: clamp Gamma at 0.
 
     Returns:
         (...,S*Q).
     """
     check_float(incidence, "incidence", "(...,N,E)", 2)
-    check_square(edges, "edges")
-    check_size(edges, "edges", "(...,N,N)", -1, incidence.size(-2))
     check_size(border, "border", "(...,N)", -1, incidence.size(-2))
     if incidence.size(-1) % omega.size(0) != 0:
         raise ValueError(
             f"expected as many hyperedges at each of {omega.size(0)} scales, got {incidence.size(-1)} in all"
         )
     members = at_least_float32(incidence)
-    score = _cut(members, edges) - (members * border.unsqueeze(-1)).sum(-2)
+    score = _along_outlines(members, edges, "edges") - (members * border.unsqueeze(-1)).sum(-2)
     if contacts is not None:
-        score = score / (_cut(members, contacts) + 1)
+        score = score / (_along_outlines(members, contacts, "contacts") + 1)
     if rectify:
         score = score.relu()
     return (score.unflatten(-1, [omega.size(0), -1]) * omega.unsqueeze(-1)).flatten(-2).to(incidence.dtype)
@@ -104,5 +126,10 @@ def pairwise_saliency(features: Tensor, adjacency: Tensor) -> Tensor:
     return (distances(points) * adjacency).sum(-1).to(features.dtype)
 
 
-def _cut(members: Tensor, weights: Tensor) -> Tensor:
+def _along_outlines(members: Tensor, weights: Tensor, name: str) -> Tensor:
+    if weights.dim() < members.dim():
+        check_size(weights, name, "(...,S*Q)", -1, members.size(-1))
+        return weights
+    check_square(weights, name)
+    check_size(weights, name, "(...,N,N)", -1, members.size(-2))
     return (matmul(weights.to(members.dtype), members) * (1 - members)).sum(-2)

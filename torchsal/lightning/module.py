@@ -16,6 +16,7 @@ from torchsal.lightning.outputs import as_maps
 from torchsal.lightning.parameters import train_only, trained_constants
 from torchsal.metrics import SaliencyScores
 from torchsal.models import load_model
+from torchsal.models.migration import stored_options
 from torchsal.models.weights import CHECKPOINT_KEY, pack_weights
 from torchsal.nn.constrained import Constrained
 
@@ -194,7 +195,11 @@ class SaliencyModule(LightningModule):
         """Refuse a checkpoint of another model, or with other options, trained parameters or rates."""
         stored = checkpoint.get(CHECKPOINT_KEY)
         for what, before, now in (
-            ("model", stored and (stored["model"], stored["options"]), getattr(self.model, "recipe", None)),
+            (
+                "model",
+                stored and (stored["model"], stored_options(stored)),
+                getattr(self.model, "recipe", None),
+            ),
             ("trained parameters", checkpoint.get("trained_parameters"), self._trained_names()),
             ("rates", checkpoint.get("rates", self._rates()), self._rates()),  # the stored ones would win
         ):

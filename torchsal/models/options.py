@@ -24,7 +24,8 @@ LIMITS = {  # by the option's name, in any model
     "stages": Between(-64, 63),
     "window_scales": Between(8, 128),
     "shift_steps": Between(0, 100),
-    "queries": Between(1, 1024),
+    "slic_steps": Between(0, 100),
+    "queries": Between(0, 1024),
     "neighbours": Between(1, 1024),
     "max_open": Between(1, 1024),
 }
@@ -56,7 +57,10 @@ def _kind(annotation: Any, limits: Between | None) -> _Kind:
     if origin is Annotated:
         return _kind(arguments[0], arguments[1])
     if origin is Literal:
-        return _Kind(" or ".join(map(repr, arguments)), lambda value: value in arguments)
+        return _Kind(
+            " or ".join(map(repr, arguments)),
+            lambda value: value in arguments and not isinstance(value, float),
+        )
     if origin in (Union, UnionType):
         kinds = [_kind(argument, limits) for argument in arguments]
         return _Kind(
@@ -79,9 +83,10 @@ def _kind(annotation: Any, limits: Between | None) -> _Kind:
 
 
 def _number(whole: bool, limits: Between) -> _Kind:
+    kind: type = Integral if whole else Real
     return _Kind(
         f"a {'whole ' if whole else ''}number from {limits.least} to {limits.most:g}",
-        lambda value: isinstance(value, Integral if whole else Real) and limits.least <= value <= limits.most,
+        lambda value: isinstance(value, kind) and limits.least <= value <= limits.most,
     )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from torch import Tensor, nn
 
+from torchsal.models.migration import with_format_1_defaults
 from torchsal.models.options import check_options
 from torchsal.models.weights import read_weights
 from torchsal.nn import paper_parameters
@@ -88,6 +89,17 @@ def create_model(
 def load_model(path: str | PathLike[str], **options: Any) -> nn.Module:
     """Rebuild whichever model a weight file or checkpoint holds."""
     return create_model(read_weights(path)["model"], weights=Path(path), **options)
+
+
+def model_to_resume(model: nn.Module, checkpoint: Path) -> nn.Module:
+    """``model``; or the checkpoint's own, if its run began from the same options under earlier defaults."""
+    if not checkpoint.exists():
+        return model
+    stored, recipe = read_weights(checkpoint), cast(tuple[str, dict[str, Any]], model.recipe)
+    began = (stored["model"], stored["options"])
+    return (
+        load_model(checkpoint) if recipe != began == (recipe[0], with_format_1_defaults(*recipe)) else model
+    )
 
 
 def _weights_path(name: str, weights: str | PathLike[str] | None) -> Path | None:

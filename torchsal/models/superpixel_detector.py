@@ -19,6 +19,7 @@ class Nodes(NamedTuple):
     labels: Tensor  # (B,h,w) long
     colour: Tensor  # (B,N,C), the mean of the channels that were segmented
     position: Tensor  # (B,N,2), y and x from -0.5 to 0.5
+    area: Tensor  # (B,N), in pixels
     valid: Tensor  # (B,N) bool, false for one without pixels
     sides: Tensor  # (B,4,N), its pixels on the top, bottom, left and right border
     segments: Tensor | None  # (B,H,W), the caller's label map in the numbers of ``labels``
@@ -51,7 +52,7 @@ class SuperpixelDetector(Detector):
         check_dense(colours.new_empty(colours.size(0), count, 1), count)
         means, areas = pool(torch.cat([colours, pixel_positions(colours)], 1), labels, count)
         sides = border_lengths(labels, count).to(colours.dtype)
-        return Nodes(labels, means[..., :-2], means[..., -2:], areas > 0, sides, segments)
+        return Nodes(labels, means[..., :-2], means[..., -2:], areas, areas > 0, sides, segments)
 
     def paint(self, saliency: Tensor, nodes: Nodes, working: Tensor, images: Tensor) -> Tensor:
         """The full-size map of one value a superpixel (B,N). It follows the caller's ``segments`` exactly."""

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from torchsal.data.atomic import atomic_write
+from torchsal.models.migration import stored_options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT_KEY = "torchsal"  # where a Lightning checkpoint holds the same record
 IS_FOLDER = 0x10  # torch.load leaves a zip entry with this flag unread
 
@@ -69,7 +70,7 @@ def read_weights(path: str | PathLike[str]) -> Weights:
     return Weights(
         format_version=record["format_version"],
         model=record["model"],
-        options=record["options"],
+        options=stored_options(record),
         state_dict=record["state_dict"],
     )
 

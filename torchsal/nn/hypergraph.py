@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from torchsal.functional.checks import check_dense, check_float
-from torchsal.functional.hypergraph import hyperedge_saliency, hypergraph_incidence, vertex_saliency
+from torchsal.functional.hypergraph import (
+    hyperedge_saliency,
+    hypergraph_incidence,
+    overlapping_incidence,
+    vertex_saliency,
+)
 from torchsal.functional.linalg import at_least_float32, matmul
 from torchsal.functional.modes import compress_queries, mean_shift
 from torchsal.functional.padding import without_padding
@@ -54,7 +59,8 @@ class MeanShift(nn.Module):
 class HypergraphIncidence(nn.Module):
     """The soft incidence matrix (...,N,S*Q) of points (...,N,D) over S learnable bandwidths (Li eq. 4).
 
-    See ``functional.hypergraph_incidence`` for the arguments; ``hard`` gives a matrix of 0 and 1.
+    See ``functional.hypergraph_incidence`` for the arguments; ``hard`` gives a matrix of 0 and 1. With
+    ``queries=0`` every point has a hyperedge of its own at each scale: ``functional.overlapping_incidence``.
     """
 
     def __init__(
@@ -72,6 +78,8 @@ class HypergraphIncidence(nn.Module):
         self.temperature = 0.0 if hard else float(temperature)
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
+        if self.queries == 0:
+            return overlapping_incidence(points, self.gamma(), self.steps, self.temperature, valid)
         return hypergraph_incidence(points, self.gamma(), self.steps, self.queries, self.temperature, valid)
 
 
@@ -82,6 +90,7 @@ class HyperedgeSaliency(nn.Module):
         omega_e: the learnable weight of each scale.
         border_weight: the learnable weight of the border penalty; eq. 9 has 1.
         rectify: clamp each hyperedge's score at 0.
+        average: give a vertex the mean of its hyperedges at each scale, which suits those that overlap.
     """
 
     def __init__(
@@ -89,11 +98,13 @@ class HyperedgeSaliency(nn.Module):
         omega_e: Sequence[float] = (1.0, 1.2, 1.4, 1.6),
         border_weight: float = 1.0,
         rectify: bool = False,
+        average: bool = False,
     ) -> None:
         super().__init__()
         self.omega_e = Positive(omega_e)
         self.border_weight = Positive(border_weight)
         self.rectify = rectify
+        self.average = average
 
     def forward(
         self, incidence: Tensor, edges: Tensor, border: Tensor, contacts: Tensor | None = None
@@ -101,4 +112,7 @@ class HyperedgeSaliency(nn.Module):
         """The vertices' saliency (...,N); see ``functional.hyperedge_saliency`` for the arguments."""
         penalty = border * self.border_weight()
         saliency = hyperedge_saliency(incidence, edges, penalty, self.omega_e(), contacts, self.rectify)
+        if self.average:
+            by_scale = incidence.unflatten(-1, [self.omega_e.raw.size(0), -1])
+            incidence = (by_scale / by_scale.sum(-1, keepdim=True).clamp(min=1e-3)).flatten(-2)
         return vertex_saliency(incidence, saliency)

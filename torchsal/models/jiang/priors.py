@@ -14,18 +14,30 @@ HISTOGRAMS = SHIPPED / "colour-histograms.pt"
 
 
 class HighLevelPrior(nn.Module):
-    """The weighted mean (B,1,h,w) of the centre, colour and face priors, each stretched to [0,1]."""
+    """The weighted mean (B,1,h,w) of the centre, colour and face priors, each stretched to [0,1].
+
+    Where no face is marked, the face prior takes no share, unless ``count_empty`` averages its zeros in.
+    """
 
     histograms: Tensor
 
-    def __init__(self, weights: Sequence[float], centre_spread: float, colour_sigma: float) -> None:
+    def __init__(
+        self,
+        weights: Sequence[float],
+        centre_spread: float,
+        colour_sigma: float,
+        bins: int,
+        count_empty: bool,
+    ) -> None:
         """``weights`` are those of the centre, colour and face prior; 0 turns one off."""
         super().__init__()
         self.centre, self.colour, self.face = (weight > 0 for weight in weights)
         self.weights = Positive([weight for weight in weights if weight > 0])
         self.centre_spread = Positive(centre_spread) if self.centre else None
         self.colour_sigma = Positive(colour_sigma) if self.colour else None
-        self.register_buffer("histograms", torch.load(HISTOGRAMS, weights_only=True))
+        self.count_empty = bool(count_empty)
+        fine = torch.load(HISTOGRAMS, weights_only=True)
+        self.register_buffer("histograms", fine.view(2, bins, -1, bins, fine.size(-1) // bins).sum((2, 4)))
 
     def forward(self, working: Tensor, faces: Tensor | None) -> Tensor:
         maps = []
@@ -39,5 +51,8 @@ class HighLevelPrior(nn.Module):
                 if faces is None
                 else shrink(faces, "faces", working, working.size(-1))
             )
-        shares = (self.weights() / self.weights().sum()).view(-1, 1, 1)
-        return (stretch_maps(torch.cat(maps, 1)) * shares).sum(1, keepdim=True)
+        priors = stretch_maps(torch.cat(maps, 1))
+        weights = self.weights().view(-1, 1, 1)
+        if not self.count_empty:
+            weights = weights * (priors.amax([-2, -1], keepdim=True) > 0)
+        return (priors * weights).sum(1, keepdim=True) / weights.sum(-3, keepdim=True).clamp(min=1e-9)

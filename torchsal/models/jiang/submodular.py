@@ -1,16 +1,19 @@
 """Jiang and Davis's whole method."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor
 
+from torchsal.functional.boundaries import sobel_magnitude
 from torchsal.functional.colour import lab
 from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.functional.graphs import cluster_representatives, gaussian_smooth, knn_affinity
 from torchsal.functional.linalg import squared_distances
 from torchsal.functional.maps import shrink, stretch_maps
 from torchsal.functional.pooling import pool, unpool
+from torchsal.models.appearance import FeatureScales, texture
 from torchsal.models.jiang.priors import HighLevelPrior
 from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
@@ -29,10 +32,15 @@ class Submodular(SuperpixelDetector):
         hard: run the exact greedy steps.
         size: the working size.
         grid: superpixels along each side.
+        compactness: of SLIC: the Lab distance, in hundreds, that counts as much as one cell of the grid.
+        slic_steps: how often its centres move.
         colour_scales: of L, a and b.
+        texture_scale: of the log of the mean Sobel gradient, as a fourth feature; 0 leaves it out.
         neighbours: k of the kNN graph.
         radius: within which they are sought, in superpixel spacings.
+        least_sigma: the least local scale; features nearer than this tie as neighbours.
         candidates: so many centres from clustering; 0 lets every superpixel be one.
+        candidate: which member stands for a cluster: that with the most ``"profit"``, or ``"ties"`` to it.
         theta: the chance of stepping to the prior node.
         z: the weight of each edge to the background node.
         cost: lambda, of opening a facility.
@@ -40,10 +48,14 @@ class Submodular(SuperpixelDetector):
         centre_prior: its weight; 0 or False turns it off.
         colour_prior: likewise.
         face_prior: likewise.
+        count_empty: a prior that is all zero, as without a face, still takes its share of the mean.
         centre_spread: the centre prior's sigma_2, in mean squared distances.
         colour_sigma: the colour prior's sigma_3.
+        colour_bins: along each side of its rg histograms.
         prior_sigma: of the prior's smoothing, as a share of the side.
+        within: a region's contrast includes that within itself.
         prior_power: of a region's mean prior, as a third factor of its saliency; 0 leaves it out.
+        own_contrast: the power of a superpixel's own contrast, as a fourth factor; 0 leaves it out.
         smooth_colour: the final smoothing's sigma in Lab, in hundreds.
         smooth_space: its sigma as a share of the side; 0 smooths by colour alone.
         sharpness: of the final S-curve; 0 leaves the map linear.
@@ -52,17 +64,24 @@ class Submodular(SuperpixelDetector):
     """
 
     @paper_preset(
-        size=160,
+        size=120,
         grid=20,
-        candidates=80,
+        compactness=0.07,
+        slic_steps=3,
+        colour_scales=(0.5, 1.0, 1.0),
+        texture_scale=0.0,
+        radius=3.0,
+        least_sigma=0.001,
+        candidates=99,
         cost=5.0,
-        theta=0.05,
-        z=0.1,
-        colour_prior=1.0,
-        centre_spread=2.0,
+        centre_spread=4.0,
+        prior_sigma=0.03,
         prior_power=0.0,
+        own_contrast=0.0,
+        smooth_colour=0.01,
         smooth_space=0.0,
         sharpness=0.0,
+        temperature=0.03,
     )
     def __init__(
         self,
@@ -71,42 +90,61 @@ class Submodular(SuperpixelDetector):
         *,
         size: int = 112,
         grid: int = 14,
-        colour_scales: Sequence[float] = (1.0, 1.0, 1.0),
+        compactness: float = 0.15,
+        slic_steps: int = 1,
+        colour_scales: Sequence[float] = (0.35, 0.6, 0.45),
+        texture_scale: float = 0.07,
         neighbours: int = 8,
         radius: float = 2.5,
+        least_sigma: float = 0.04,
         candidates: int = 0,
-        theta: float = 0.01,
-        z: float = 0.03,
-        cost: float = 0.5,
-        max_open: int = 16,
+        candidate: Literal["profit", "ties"] = "profit",
+        theta: float = 0.05,
+        z: float = 0.1,
+        cost: float = 0.1,
+        max_open: int = 24,
         centre_prior: float = 1.0,
-        colour_prior: float = 0.4,
+        colour_prior: float = 1.0,
         face_prior: float = 1.0,
-        centre_spread: float = 1.0,
+        count_empty: bool = False,
+        centre_spread: float = 2.0,
         colour_sigma: float = 0.02,
+        colour_bins: Literal[16, 24, 32, 48, 96] = 96,
         prior_sigma: float = 0.05,
-        prior_power: float = 1.5,
-        smooth_colour: float = 0.06,
-        smooth_space: float = 0.2,
-        sharpness: float = 14.0,
-        temperature: float = 0.08,
+        within: bool = True,
+        prior_power: float = 2.0,
+        own_contrast: float = 0.35,
+        smooth_colour: float = 0.08,
+        smooth_space: float = 0.14,
+        sharpness: float = 12.0,
+        temperature: float = 0.35,
         learned_prior: bool = False,
     ) -> None:
-        super().__init__(size, grid)
+        if candidates and grid > 40:  # each merge scans every pair
+            raise ValueError(f"expected a grid of at most 40 to cluster into candidates, got {grid}")
+        super().__init__(size, grid, compactness, slic_steps)
         weights = [float(centre_prior), float(colour_prior), float(face_prior)]
-        self.priors = HighLevelPrior(weights, centre_spread, colour_sigma) if any(weights) else None
+        self.priors = (
+            HighLevelPrior(weights, centre_spread, colour_sigma, colour_bins, count_empty)
+            if any(weights)
+            else None
+        )
         self.learned_prior = SuperpixelNetwork(cues=1, outputs=1) if learned_prior else None
         self.prior_sigma = Positive(prior_sigma)
-        self.colour_scales = Positive(colour_scales)
+        self.colour_scales = FeatureScales([*colour_scales, texture_scale], 4)
         self.neighbours = neighbours
         self.radius = float(radius)
+        self.least_sigma = float(least_sigma)
         self.candidates = candidates
+        self.by_profit = candidate == "profit"
         self.profits = HarmonicProfits(theta, z)
         self.facilities = FacilityLocation(cost, max_open, temperature, hard)
+        self.within = bool(within)
         self.prior_power = Positive(prior_power) if prior_power else None
+        self.own_contrast = Positive(own_contrast) if own_contrast else None
         self.smooth_colour = Positive(smooth_colour)
         self.smooth_space = Positive(smooth_space) if smooth_space else None
-        self.tone = ToneCurve(sharpness, 0.4)
+        self.tone = ToneCurve(sharpness, 0.55)
 
     def forward(
         self,
@@ -130,16 +168,20 @@ class Submodular(SuperpixelDetector):
         colours = lab(working)
         nodes = self.nodes(colours, images, segments)
         valid = nodes.valid
-        colour = nodes.colour * self.colour_scales()
-        colour_gaps = squared_distances(colour)
+        grain = texture(sobel_magnitude(colours), nodes)
+        colour_gaps = squared_distances(self.colour_scales.scale([nodes.colour, grain]))
         space_gaps = squared_distances(nodes.position)
 
         node_prior = self._node_prior(working, colours, nodes, space_gaps, prior, faces)
-        affinity = knn_affinity(colour_gaps, self._nearby(space_gaps, valid), self.neighbours)
-        sites = cluster_representatives(affinity, self.candidates, valid) if self.candidates > 0 else valid
-        found = self.facilities(self.profits(affinity, node_prior, valid), valid, sites)
-        saliency = self._region_saliency(found.regions, colour_gaps, nodes.position, node_prior)
-        score = self._smooth((found.regions * saliency.unsqueeze(1)).sum(-1), colour_gaps, space_gaps, valid)
+        affinity = knn_affinity(
+            colour_gaps, self._nearby(space_gaps, valid), self.neighbours, self.least_sigma
+        )
+        profits = self.profits(affinity, node_prior, valid)
+        found = self.facilities(profits, valid, self._sites(affinity, profits, valid))
+        colour_distance = colour_gaps.clamp(min=1e-12).sqrt()
+        saliency = self._region_saliency(found.regions, colour_distance, nodes.position, node_prior)
+        score = self._node_saliency(found.regions, saliency, colour_distance, valid)
+        score = self._smooth(score, colour_gaps, space_gaps, valid)
 
         region_of_node = torch.where(found.order[:, :1] < 0, -1, found.regions.argmax(-1))
         centres = nodes.position.gather(1, found.order.clamp(min=0).unsqueeze(-1).expand(-1, -1, 2)) + 0.5
@@ -184,16 +226,33 @@ class Submodular(SuperpixelDetector):
         reach = self.radius * self.radius / valid.sum(-1).view(-1, 1, 1)
         return (space_gaps < reach) & valid.unsqueeze(-1) & valid.unsqueeze(-2)
 
+    def _sites(self, affinity: Tensor, profits: Tensor, valid: Tensor) -> Tensor:
+        if self.candidates == 0:
+            return valid
+        return cluster_representatives(
+            affinity, self.candidates, valid, profits.sum(-2) if self.by_profit else None
+        )
+
     def _region_saliency(
-        self, regions: Tensor, colour_gaps: Tensor, positions: Tensor, prior: Tensor | None
+        self, regions: Tensor, colour_distance: Tensor, positions: Tensor, prior: Tensor | None
     ) -> Tensor:
-        contrast = colour_contrast(regions, colour_gaps.clamp(min=1e-12).sqrt())
+        contrast = colour_contrast(regions, colour_distance, self.within)
         saliency = contrast * spatial_compactness(regions, positions)
         if self.prior_power is not None:  # noqa: SIM102 (TorchScript resolves a lone test of a module)
             if prior is not None:
                 means = region_means(regions, prior / prior.amax(-1, keepdim=True).clamp(min=1e-6))
                 saliency = saliency * (means + 1e-3).pow(self.prior_power())
         return saliency
+
+    def _node_saliency(
+        self, regions: Tensor, saliency: Tensor, colour_distance: Tensor, valid: Tensor
+    ) -> Tensor:
+        score = (regions * saliency.unsqueeze(1)).sum(-1)
+        if self.own_contrast is not None:  # an object too small for a region of its own must still stand out
+            contrast = (colour_distance * valid.unsqueeze(1)).sum(-1) * valid
+            relative = contrast / contrast.amax(-1, keepdim=True).clamp(min=1e-6)
+            score = (score + 0.07 * score.amax(-1, keepdim=True)) * (relative + 1e-3).pow(self.own_contrast())
+        return score
 
     def _smooth(self, values: Tensor, colour_gaps: Tensor, space_gaps: Tensor, valid: Tensor) -> Tensor:
         cost = colour_gaps * (0.5 / self.smooth_colour().square())

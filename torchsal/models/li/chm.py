@@ -6,61 +6,35 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from torchsal.functional.boundaries import sobel_magnitude
 from torchsal.functional.colour import lab
-from torchsal.functional.linalg import decay, distances
 from torchsal.functional.maps import stretch
 from torchsal.functional.pooling import pool
-from torchsal.models.li.hypergraph import PAPER_HYPERGRAPH, HypergraphCue
+from torchsal.models.appearance import FeatureScales, texture
+from torchsal.models.li.hypergraph import PAPER_HYPERGRAPH, HypergraphCue, one_a_scale
+from torchsal.models.li.propagation import Layout, Propagation, layout_of
 from torchsal.models.li.svm import BorderContrast, CentreSurround
 from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
 from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.superpixel_network import SuperpixelNetwork
 from torchsal.models.tone import ToneCurve
-from torchsal.nn import HarmonicSolve, HyperedgeSaliency, HypergraphIncidence, Positive
-
-
-class Propagation(nn.Module):
-    """Manifold propagation: the harmonic function nearest to a map (B,N), over touching superpixels."""
-
-    def __init__(
-        self, sigma: float, link_floor: float, fidelity: float, border_seeds: float, border_links: float
-    ) -> None:
-        super().__init__()
-        self.sigma = Positive([sigma] * 3)
-        self.link_floor = Positive(link_floor)
-        self.fidelity = Positive(fidelity)
-        self.border_seeds = Positive([border_seeds] * 4) if border_seeds else None
-        self.border_links = float(border_links)
-        self.solve = HarmonicSolve()
-
-    def forward(self, values: Tensor, nodes: Nodes, contacts: Tensor, trust: Tensor) -> Tensor:
-        """``trust`` (B,N) is the log of a factor on each node's fidelity to its value."""
-        on_side = nodes.sides.clamp(max=1)
-        on_border = on_side.amax(1, keepdim=True)
-        links = torch.maximum(contacts.clamp(max=1), self.border_links * on_border * on_border.mT)
-        colour = nodes.colour / self.sigma()
-        affinity = links * (decay(distances(colour)) + self.link_floor())
-        fidelity = self.fidelity() * trust.clamp(-8.0, 8.0).exp()
-        confidence = fidelity
-        if self.border_seeds is not None:  # a second opinion, that the border is 0
-            confidence = confidence + (on_side * self.border_seeds().unsqueeze(-1)).amax(1)
-        targets = (values * fidelity / confidence).unsqueeze(-1)
-        return self.solve(affinity, targets, confidence, nodes.valid).squeeze(-1)
+from torchsal.nn import HyperedgeSaliency, HypergraphIncidence, Positive
 
 
 class BorderCue(nn.Module):
     """The global LS-SVM's map (B,N), with superpixels as its samples."""
 
-    def __init__(self, scales: Sequence[float], weight: float) -> None:
+    def __init__(self, scales: Sequence[float], weight: float, novelty: float) -> None:
         super().__init__()
-        self.feature_scales = Positive(scales)
-        self.contrast = BorderContrast(c=40.0, kernel="rbf", gamma=0.16, inner_weight=0.13)
+        self.feature_scales = FeatureScales(scales, 6)
+        self.contrast = BorderContrast(130.0, "rbf", gamma=0.16, inner_weight=0.0015, novelty=novelty)
         self.weight = Positive(weight)
 
-    def forward(self, nodes: Nodes) -> Tensor:
-        features = torch.cat([nodes.colour, nodes.position], -1) * self.feature_scales()
-        distance = self.contrast(features, nodes.sides.sum(1) > 0, nodes.valid)
+    def forward(self, nodes: Nodes, grain: Tensor, layout: Layout) -> Tensor:
+        features = self.feature_scales.scale([nodes.colour, nodes.position, grain])
+        border = layout.sides.amax(1)
+        distance = self.contrast(features, border, (1 - border) * layout.mass * nodes.valid)
         return self.weight() * stretch(distance, nodes.valid)
 
 
@@ -75,28 +49,36 @@ class CHM(SuperpixelDetector):
         preset: ``"paper"`` keeps every printed equation and constant.
         hard: run the exact discrete steps.
         border_svm: the global LS-SVM's weight in the SVM map, beside 1 for centre-surround; 0 leaves it out.
-        border_scales: of its features L, a, b, y and x.
+        border_scales: of its features L, a, b, y, x and texture; 0 leaves one out.
+        novelty: how far it favours what is unlike the rest of the photo, however small.
         hypergraph_weight: beside 1 for the SVM map.
-        sigma: the Lab distance, in hundreds, over which a link of the propagation falls by e.
-        link_floor: what a link weighs at least.
+        by_size: superpixels count by their area, and contacts by their length.
+        sigma: the distance in L, a, b (in hundreds) and texture over which a link of the propagation falls by
+            e. One number stands for L, a and b.
+        link_floor: what a link between touching superpixels weighs at least.
+        border_links: the weight of links among all border superpixels; 0 links nothing.
+        far_links: the weight of links among all superpixels that are alike, likewise.
         fidelity: of the propagation to the fused map.
         border_seeds: how hard it pulls the border to 0; 0 seeds nothing.
-        border_links: the weight of links among all border superpixels; 0 links nothing.
+        requery: propagate again, from the superpixels that came out above the mean.
         sharpness: of the final S-curve; 0 leaves the map linear.
         learned_prior: a small network corrects the fused map and its trust; it needs training.
     """
 
     @paper_preset(
         **PAPER_HYPERGRAPH,
-        window_scales=(16, 24, 32),
+        window_scales=(12, 16, 24),
         stride=2,
         reach=3,
-        window_c=0.03,
+        window_c=0.3,
         border_svm=0.0,
-        hypergraph_weight=1.0,
-        fidelity=0.1,
-        border_seeds=0.0,
-        border_links=0.0,
+        hypergraph_weight=0.55,
+        sigma=(0.043, 0.03, 0.03),
+        link_floor=0.003,
+        border_links=50.0,
+        far_links=0.0,
+        fidelity=1e-4,
+        requery=True,
         sharpness=0.0,
     )
     def __init__(
@@ -106,48 +88,66 @@ class CHM(SuperpixelDetector):
         *,
         size: int = 112,
         grid: int = 14,
-        feature_scales: Sequence[float] = (0.3, 1.4, 1.0, 0.1, 0.2, 0.7, 0.5, 0.1),
-        position_scale: float = 1.2,
-        bandwidths: Sequence[float] = (0.08, 0.12, 0.17, 0.25),
-        omega_e: Sequence[float] = (1.0, 1.2, 1.4, 1.6),
-        shift_steps: int = 4,
-        queries: int = 40,
-        border_weight: float = 20.0,
-        weak_edge: float = 0.4,
-        per_length: bool = True,
+        compactness: float = 0.15,
+        slic_steps: int = 1,
+        feature_scales: Sequence[float] = (0.17, 1.2, 0.8, 0.06, 0.11, 0.5, 0.28, 0.06),
+        position_scale: float = 0.9,
+        texture_scale: float = 0.055,
+        stretch_colours: bool = False,
+        hue_margin: float = 0.02,
+        bandwidths: Sequence[float] = (0.063, 0.133),
+        omega_e: Sequence[float] = (1.0, 2.5),
+        shift_steps: int = 1,
+        queries: int = 0,
+        band: Literal["mask", "contacts"] = "contacts",
+        weak_edge: float = 0.55,
+        border_weight: float = 875.0,
+        bottom_weight: float = 0.12,
+        per_length: bool = False,
         rectify: bool = True,
         temperature: float = 0.1,
-        window_scales: Sequence[int] = (16, 24),
+        window_scales: Sequence[int] = (32,),
         stride: Literal[2, 4, 6, 8] = 4,
-        reach: Literal[1, 2, 3] = 2,
+        reach: Literal[1, 2, 3] = 1,
         window_c: float = 0.1,
         sign_temperature: float = 0.1,
-        border_svm: float = 12.0,
-        border_scales: Sequence[float] = (0.35, 4.0, 3.0, 0.1, 0.1),
-        hypergraph_weight: float = 0.3,
-        sigma: float = 0.04,
-        link_floor: float = 0.005,
-        fidelity: float = 0.01,
-        border_seeds: float = 0.2,
-        border_links: float = 4.0,
-        sharpness: float = 10.0,
+        border_svm: float = 20.0,
+        border_scales: Sequence[float] = (1.1, 3.1, 2.8, 0.0, 0.0, 0.2),
+        novelty: float = 0.05,
+        hypergraph_weight: float = 1.1,
+        by_size: bool = True,
+        sigma: float | Sequence[float] = (0.06, 0.025, 0.04, 0.4),
+        link_floor: float = 0.008,
+        border_links: float = 10.0,
+        far_links: float = 0.0016,
+        fidelity: float = 0.00035,
+        border_seeds: float = 0.0,
+        requery: bool = False,
+        sharpness: float = 14.0,
         learned_prior: bool = False,
     ) -> None:
-        super().__init__(size, grid)
+        super().__init__(size, grid, compactness, slic_steps)
         self.windows = CentreSurround(window_scales, stride, reach, window_c, 0 if hard else sign_temperature)
-        self.border = BorderCue(border_scales, border_svm) if border_svm else None
+        self.border = BorderCue(border_scales, border_svm, novelty) if border_svm else None
+        bandwidths, omega_e = one_a_scale(bandwidths, omega_e)
         self.hypergraph = HypergraphCue(
+            FeatureScales([*feature_scales, position_scale, position_scale, texture_scale], 11),
             HypergraphIncidence(bandwidths, shift_steps, queries, temperature, hard),
-            HyperedgeSaliency(omega_e, border_weight, rectify),
-            feature_scales,
-            position_scale,
+            HyperedgeSaliency(omega_e, border_weight, rectify, average=queries == 0),
+            stretch_colours,
+            hue_margin,
+            band,
             weak_edge,
+            bottom_weight,
             per_length,
         )
         self.hypergraph_weight = Positive(hypergraph_weight)
+        self.by_size = bool(by_size)
         self.learned_prior = SuperpixelNetwork(cues=2, outputs=2) if learned_prior else None
-        self.propagate = Propagation(sigma, link_floor, fidelity, border_seeds, border_links)
-        self.tone = ToneCurve(sharpness)
+        self.propagate = Propagation(
+            sigma, link_floor, border_links, far_links, fidelity, border_seeds, requery
+        )
+        self.tone = ToneCurve(sharpness, 0.5)
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
         return self.explain(images, segments)["map"]
@@ -157,19 +157,21 @@ class CHM(SuperpixelDetector):
         working = self.working_copy(images)
         colours = lab(working)
         nodes = self.nodes(colours, images, segments)
-        valid = nodes.valid
+        valid, gradient = nodes.valid, sobel_magnitude(colours)
+        grain = texture(gradient, nodes)
 
+        vertices, incidence, contacts = self.hypergraph(working, colours, gradient, nodes)
+        hypergraph = stretch(vertices, valid)
+        layout = layout_of(nodes, contacts, self.hypergraph.side_weights.to(colours.dtype), self.by_size)
         svm = stretch(pool(self.windows(working), nodes.labels, valid.size(1))[0].squeeze(-1), valid)
         if self.border is not None:
-            svm = stretch(svm + self.border(nodes), valid)
-        vertices, incidence, contacts = self.hypergraph(working, colours, nodes)
-        hypergraph = stretch(vertices, valid)
+            svm = stretch(svm + self.border(nodes, grain, layout), valid)
         fused = stretch(svm + self.hypergraph_weight() * hypergraph, valid)
         trust = torch.zeros_like(fused)
         if self.learned_prior is not None:
             correction = self.learned_prior(colours, nodes, torch.stack([svm, hypergraph], -1))
             fused, trust = fused + correction[..., 0], correction[..., 1]
-        score = self.propagate(fused, nodes, contacts, trust)
+        score = self.propagate(fused, trust, grain, nodes, layout)
         return {
             "labels": nodes.labels,
             "valid": valid,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from torchsal.functional.maps import enlarge, resize, stretch_maps
 from torchsal.functional.windows import centre_surround_saliency, patches
@@ -38,23 +39,40 @@ class CentreSurround(nn.Module):
 
 
 class BorderContrast(nn.Module):
-    """Each sample's signed distance from the hyperplane that separates the image's border from the rest."""
+    """Each sample's signed distance from the hyperplane that separates the image's border from the rest.
 
-    def __init__(self, c: float, kernel: Literal["linear", "rbf"], gamma: float, inner_weight: float) -> None:
+    The border's weights sum to 1. Under an RBF kernel, a sample unlike all others gets only the bias, as the
+    border does. ``novelty`` is the weight of one more positive sample, far from all, which lifts that bias.
+    """
+
+    def __init__(
+        self,
+        c: float,
+        kernel: Literal["linear", "rbf"],
+        gamma: float,
+        inner_weight: float,
+        novelty: float = 0.0,
+    ) -> None:
         super().__init__()
         self.svm = LSSVM(c, kernel, gamma)
         self.inner_weight = Positive(inner_weight)
+        self.novelty = Positive(novelty) if novelty else None
 
-    def forward(self, features: Tensor, border: Tensor, valid: Tensor) -> Tensor:
-        """Features (B,N,D) and bool masks (B,N) give distances (B,N). The border's weights sum to 1."""
-        negatives, positives = (border & valid).to(features.dtype), (~border & valid).to(features.dtype)
-        weights = negatives / negatives.sum(-1, keepdim=True).clamp(min=1)
-        weights = weights + self.inner_weight() * positives / positives.sum(-1, keepdim=True).clamp(min=1)
-        labels = positives - negatives
-        decisions = self.svm(features, labels, weights, valid)
+    def forward(self, features: Tensor, border: Tensor, inner: Tensor) -> Tensor:
+        """Features (B,N,D), and each sample's share (B,N) in the two classes, give distances (B,N)."""
+        negatives = border / border.sum(-1, keepdim=True).clamp(min=1e-3)
+        positives = self.inner_weight() * inner / inner.sum(-1, keepdim=True).clamp(min=1e-3)
+        if self.novelty is not None:
+            features = torch.cat([features, torch.full_like(features[:, :1], 100.0)], 1)
+            positives = torch.cat([positives, self.novelty().to(inner.dtype).expand_as(inner[:, :1])], 1)
+            negatives = pad(negatives, [0, 1])
+        # Under a squared loss, a sample in both classes counts as one with the mean label.
+        weights = positives + negatives
+        labels = (positives - negatives) / weights.clamp(min=1e-12)
+        decisions = self.svm(features, labels, weights)
         alpha = self.svm.c() * weights * (labels - decisions)
         squared_norm = (alpha * decisions).sum(-1, keepdim=True)  # |w|^2, since the alphas sum to 0
-        return decisions / squared_norm.clamp(min=1e-4).sqrt()
+        return decisions[:, : inner.size(1)] / squared_norm.clamp(min=1e-4).sqrt()
 
 
 class PatchDetector(Detector):
@@ -143,7 +161,6 @@ class GlobalSVM(PatchDetector):
 
     def score(self, working: Tensor) -> Tensor:
         lattice = patches(working, 4)
-        inner = torch.ones_like(lattice[:, 1:-1, 1:-1, 0], dtype=torch.bool)
-        border = ~nn.functional.pad(inner, [1, 1, 1, 1]).flatten(1)
-        distance = self.border(lattice.flatten(1, 2), border, torch.ones_like(border))
+        inner = pad(torch.ones_like(lattice[:, 1:-1, 1:-1, 0]), [1, 1, 1, 1]).flatten(1)
+        distance = self.border(lattice.flatten(1, 2), 1 - inner, inner)
         return distance.unflatten(1, [1, lattice.size(1), lattice.size(2)])

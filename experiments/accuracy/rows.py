@@ -1,0 +1,27 @@
+"""Tables whose rows are detectors and whose columns are their scores on data sets."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from torch import nn
+
+import torchsal
+from experiments.accuracy.scoring import Scorer
+from experiments.common.tables import table
+
+Row = tuple[str, Callable[[], nn.Module]]
+UNTRAINED = ["svm", "svm-global", "hypergraph", "chm", "submodular"]
+VAL = [("DUTS-val", "max_f"), ("DUTS-val", "mae"), ("DUTS-val", "voc_overlap")]
+
+
+def model(name: str, **options: Any) -> Row:
+    label = ", ".join([f"`{name}`", *(f"`{key}={value}`" for key, value in options.items())])
+    return label, partial(torchsal.create_model, name, **options)
+
+
+def scores_table(score: Scorer, columns: list[tuple[str, str]], rows: list[Row]) -> str:
+    header = ["", *(f"{data} {key}" for data, key in columns)]
+    return table(
+        header, ([label, *(score(label, build, data)[key] for data, key in columns)] for label, build in rows)
+    )

@@ -1,0 +1,39 @@
+"""tests/release holds format 1 to its maps. These hold what then happens to such a model."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import torchsal
+from torchsal.models.registry import model_to_resume
+from torchsal.models.weights import pack_weights
+
+STORED = Path(__file__).parents[1] / "release" / "stored"
+
+
+@pytest.mark.parametrize("name", ["hypergraph", "chm-tuned", "submodular-paper"])
+@torch.no_grad()
+def test_an_old_file_saved_again_keeps_its_maps(name, photos, tmp_path):
+    old = torchsal.load_model(STORED / f"{name}.pt")
+    torchsal.save_weights(old, tmp_path / "w.pt")
+    assert torch.load(tmp_path / "w.pt")["format_version"] == 2
+    assert torch.equal(torchsal.load_model(tmp_path / "w.pt")(photos[:1]), old(photos[:1]))
+
+
+def test_stored_and_given_options_win_over_the_old_defaults(tmp_path):
+    torch.save(torch.load(STORED / "chm.pt") | {"options": {"queries": 12, "grid": 9}}, tmp_path / "w.pt")
+    model = torchsal.load_model(tmp_path / "w.pt", grid=11, fidelity=0.3)
+    assert (model.hypergraph.incidence.queries, model.grid, model.steps) == (12, 11, 3)
+    assert model.propagate.fidelity().item() == pytest.approx(0.3)
+
+
+def test_an_old_run_goes_on_under_its_own_defaults_however_often_it_stops(tmp_path):
+    checkpoint = Path(shutil.copy(STORED / "last.ckpt", tmp_path))
+    for _ in range(2):
+        resumed = model_to_resume(torchsal.create_model("chm"), checkpoint)
+        assert resumed.hypergraph.incidence.queries == 40
+        torch.save({"torchsal": pack_weights(resumed)}, checkpoint)
+    other = torchsal.create_model("chm", grid=9)
+    assert model_to_resume(other, checkpoint) is other  # which fit then refuses
