@@ -43,11 +43,11 @@ def photo_batch(batch: int = 1, height: int = 300, width: int = 400) -> Tensor:
     return (images[torch.arange(batch) % len(images)] / 255).contiguous()
 
 
-def yardstick() -> float:
+def yardstick(clock: Callable[[], float] = time.perf_counter) -> float:
     """Y in seconds: scikit-image's SLIC with 300 superpixels on a 400x300 photo, on one thread."""
     with threadpool_limits(1):
         return statistics.median(
-            timeit(partial(segmentation.slic, photo, 300, 10), number=1) for photo in photos()
+            timeit(partial(segmentation.slic, photo, 300, 10), timer=clock, number=1) for photo in photos()
         )
 
 

@@ -222,3 +222,21 @@ def test_the_astronaut_keeps_her_head(tmp_path, options):
     )
     first_row = pixels_of(tmp_path / "out.png")[0]
     assert (data.astronaut() == first_row).all((1, 2)).argmax() < 35
+
+
+@pytest.mark.parametrize("marks", [["--keep", "15,30", "--drop", "60,30"], ["--box", "2,17,28,43"]])
+def test_marks_choose_the_object_in_the_upright_photo(photo, tmp_path, marks):
+    pixels, exif = pixels_of(photo), Image.Exif()
+    pixels[20:40, 5:25], exif[0x0112] = (40, 90, 200), 6
+    Image.fromarray(np.rot90(pixels)).save(photo, exif=exif)
+    model = ["--model", "fused-fast"]
+    assert run("cutout", photo, *marks, "--out", tmp_path / "cutout.png", model=model) == 0
+    alpha = pixels_of(tmp_path / "cutout.png")[..., 3]
+    assert alpha[22:38, 7:23].all() and not alpha[:, 35:].any()
+    assert run("crop", photo, *marks, "--size", "30x30", "--out", tmp_path / "crop.png", model=model) == 0
+    assert (pixels_of(tmp_path / "crop.png")[..., 2] == 200).sum() == 400
+
+
+def test_a_point_outside_the_photo_is_named(photo, tmp_path, capsys):
+    assert run("predict", photo, "--keep", "90,5", "--out", tmp_path / "out") == 1
+    assert "photo.png: the point 90,5 is outside the 90x60 photo" in capsys.readouterr().err

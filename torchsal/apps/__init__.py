@@ -5,10 +5,13 @@ from torchsal.apps.cropping import best_window, crop
 from torchsal.apps.faces import WithFaces, detect_faces
 from torchsal.apps.retargeting import retarget
 from torchsal.apps.segmentation import adaptive_mask, cutout, matte, object_mask, overlay
+from torchsal.apps.selection.selector import Selector, WithMarks
 from torchsal.apps.transparency import flatten, trim
 
 __all__ = [
+    "Selector",
     "WithFaces",
+    "WithMarks",
     "adaptive_mask",
     "best_window",
     "crop",

@@ -67,25 +67,35 @@ def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
     return alpha.clamp_(max=image[:, 3:]) if image.size(1) == 4 else alpha
 
 
-def cutout(image: Tensor, saliency: Tensor, kind: MapKind = "coarse", *, hard_edge: bool = False) -> Tensor:
+def cutout(
+    image: Tensor,
+    saliency: Tensor,
+    kind: MapKind = "coarse",
+    *,
+    hard_edge: bool = False,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
     """The salient object of a (...,3,H,W) or RGBA image as (...,4,H,W) RGBA; see ``matte`` for ``kind``.
 
     The background's colour is taken out of the edge, and transparent pixels are all zero. With
-    ``hard_edge``, alpha is 0 or 1.
+    ``hard_edge``, alpha is 0 or 1. A ``dtype`` of float16 halves the memory, and is exact enough for a file.
     """
     check_pair(image, saliency, alpha=True)
     if image.ndim == 4:
         pairs = zip(image, saliency, strict=True)
-        return torch.stack([cutout(*pair, kind, hard_edge=hard_edge) for pair in pairs])
+        return torch.stack([cutout(*pair, kind, hard_edge=hard_edge, dtype=dtype) for pair in pairs])
     alpha = matte(image, saliency, kind)
     is_mixed = (alpha > 0) & (alpha < 1)
     if len(image) == 4:
         is_mixed &= image[3:] == 1  # a translucent pixel has its own colour already
     rows, columns = is_mixed[0].nonzero(as_tuple=True)
     colours = edge_colours(at_least_float32(flatten(image)), at_least_float32(alpha), rows, columns)
-    result = torch.cat([image[:3], alpha.round_() if hard_edge else alpha])
+    result = image.new_empty(4, *image.shape[1:], dtype=dtype)
+    result[3:] = alpha.round_() if hard_edge else alpha
+    del alpha, is_mixed  # before the colours take their memory
+    result[:3] = image[:3]
     result[:3, rows, columns] = colours.to(result.dtype)
-    return result.masked_fill_(alpha == 0, 0)
+    return result.masked_fill_(result[3:] == 0, 0)
 
 
 def overlay(image: Tensor, saliency: Tensor, opacity: float = 0.5) -> Tensor:

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentTypeError
 
+import torch
 from PIL import ImageColor
 from torch import Tensor
 
@@ -31,7 +32,7 @@ def main(argv: list[str]) -> int:
     model = photo_model(arguments)
 
     def render(image: Tensor, saliency: Tensor) -> Tensor:
-        picture = cutout(image, saliency, map_kind(model), hard_edge=arguments.hard_edge)
+        picture = cutout(image, saliency, map_kind(model), hard_edge=arguments.hard_edge, dtype=torch.float16)
         if arguments.trim:
             picture = trim(picture, MARGIN if arguments.margin is None else arguments.margin)
         if not arguments.background:

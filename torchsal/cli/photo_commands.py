@@ -13,7 +13,9 @@ from torchsal.apps.checks import check_protect
 from torchsal.apps.faces import WithFaces, detect_faces, face_cascade, has_face_prior
 from torchsal.apps.planning import output_suffix
 from torchsal.apps.segmentation import MapKind
+from torchsal.apps.selection.selector import SELECTION_MODEL, WithMarks
 from torchsal.apps.transparency import flatten
+from torchsal.cli.marks import add_mark_arguments
 from torchsal.cli.model_arguments import add_model_arguments, model_from_arguments
 from torchsal.cli.parser import Parser, parse_path
 from torchsal.data import read_mask
@@ -50,17 +52,24 @@ def photo_parser(command: str) -> Parser:
         action="store_true",
         help="detect faces, for crop and retarget to spare and for submodular's prior",
     )
+    add_mark_arguments(parser)
     add_model_arguments(parser)
     return parser
 
 
 def photo_model(arguments: Namespace) -> nn.Module:
     """The model that the arguments describe."""
-    model = model_from_arguments(arguments)
+    has_marks = arguments.keep or arguments.drop or arguments.box
+    if has_marks and not (arguments.model or arguments.weights):
+        arguments.model = SELECTION_MODEL
+    try:
+        model = model_from_arguments(arguments)
+    except ImportError as error:
+        raise ImportError(f"{error}; or choose a --model that needs no download") from None
     spares_faces = "protect" in arguments
     if arguments.faces and (has_face_prior(model) or not spares_faces):
-        return WithFaces(model)
-    return model
+        model = WithFaces(model)
+    return WithMarks(model, arguments.keep, arguments.drop, arguments.box) if has_marks else model
 
 
 def map_kind(model: nn.Module) -> MapKind:

@@ -1,6 +1,7 @@
 """Detectors that end in ``HarmonicRefiner``."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -11,6 +12,13 @@ from torchsal.models.detector import Detector
 
 class RefinedDetector(Detector):
     """A network finds the object on the working copy, and the refiner outlines it on the photo itself."""
+
+    __jit_unused_properties__: ClassVar = ["map_kind"]
+
+    @property
+    def map_kind(self) -> str:  # type: ignore[override]
+        """Only the refiner's network gives a matte, and weights that were trained without it leave it out."""
+        return "fine" if getattr(self, "refine", True) and self.get_submodule("refiner").detail else "coarse"
 
     def forward(self, images: Tensor) -> Tensor:
         check_maps(images, "images", 3)

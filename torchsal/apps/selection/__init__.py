@@ -1,0 +1,1 @@
+"""Choosing an object by clicks, a box or scribbles."""

@@ -1,0 +1,105 @@
+"""Choosing one object of a photo."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from torchsal.apps.matting import firm_up, shipped_refiner
+from torchsal.apps.selection.evidence import gather_evidence
+from torchsal.apps.selection.marks import Box, Marks, Point
+from torchsal.apps.selection.network import SelectionNetwork
+from torchsal.apps.transparency import flatten
+from torchsal.functional.checks import check_float, check_images
+from torchsal.functional.linalg import at_least_float32
+from torchsal.models import create_model
+
+SELECTION_MODEL = "deep"
+MARGIN = 3.0  # the logit that a clicked pixel is given at least
+RADIUS = 0.025  # of the long side: how far a click that was not obeyed corrects the pixels around it
+TOLERANCE = 0.12  # the difference in colour at which that correction fades
+
+
+class Selector:
+    """Runs a model once on an image (3,H,W), and then finds whichever object its calls point at.
+
+    Args:
+        image: RGB in [0,1], or RGBA.
+        model: a name, or any module that maps images to saliency. ``deep`` lends its backbone's features as
+            well. With any other, the objects are told apart by colour, place and saliency alone.
+    """
+
+    def __init__(self, image: Tensor, model: str | nn.Module = SELECTION_MODEL) -> None:
+        check_float(image, "an image", "(3,H,W)", 3, 3)
+        self.dtype = image.dtype
+        self.images = at_least_float32(flatten(image) if len(image) == 4 else image).detach().float()[None]
+        check_images(self.images)
+        model = create_model(model).to(image.device) if isinstance(model, str) else model
+        self.network = _shipped_network(image.device)
+        with torch.no_grad():
+            self.photo = self.network.encode(gather_evidence(model, self.images))
+
+    @torch.no_grad()
+    def __call__(
+        self,
+        keep: Sequence[Point] = (),
+        drop: Sequence[Point] = (),
+        box: Box | None = None,
+        scribbles: Tensor | None = None,
+    ) -> Tensor:
+        """The object's matte (1,H,W) in [0,1]. Each call stands alone, so pass all the marks so far.
+
+        Args:
+            keep, drop: pixels (x, y) on the object and off it. Each gets its label.
+            box: (left, top, right, bottom) around the object, with right and bottom just beyond it. Nothing
+                is kept outside.
+            scribbles: (1,H,W) or (H,W); above 0 keeps a pixel, below 0 drops it, and 0 says nothing.
+        """
+        marks = Marks(self.images[0], keep, drop, box, scribbles)
+        if marks.is_empty():
+            coarse = self.photo.prior
+        else:
+            coarse = self.network.explain(self.photo, marks.as_prompts())["logits"]
+        logits = shipped_refiner(coarse.device)(coarse, self.images)
+        for x, y, label in marks.clicks:
+            _obey(logits[0, 0], self.images[0], x, y, label)
+        return marks.impose(firm_up(logits.sigmoid_())[0]).to(self.dtype)
+
+
+class WithMarks(nn.Module):
+    """A model whose map is the object that the same marks choose in every image; see ``Selector``."""
+
+    map_kind = "fine"
+
+    def __init__(
+        self, model: nn.Module, keep: Sequence[Point] = (), drop: Sequence[Point] = (), box: Box | None = None
+    ) -> None:
+        super().__init__()
+        self.model = model
+        self.keep, self.drop, self.box = keep, drop, box
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(B,3,H,W) -> (B,1,H,W)."""
+        return torch.stack([Selector(image, self.model)(self.keep, self.drop, self.box) for image in images])
+
+
+def _obey(logits: Tensor, image: Tensor, x: int, y: int, label: int) -> None:
+    """Move the logits (H,W) of nearby pixels of the same colour, as far as the clicked one falls short."""
+    shortfall = MARGIN - label * float(logits[y, x])
+    if shortfall <= 0:
+        return
+    radius = max(RADIUS * max(logits.shape), 1)
+    reach = int(2.5 * radius)
+    rows, columns = (slice(max(at - reach, 0), at + reach + 1) for at in (y, x))
+    down = torch.arange(logits.size(0), device=logits.device)[rows] - y
+    across = torch.arange(logits.size(1), device=logits.device)[columns] - x
+    unlike = (image[:, rows, columns] - image[:, y, x, None, None]).square().sum(0) / TOLERANCE**2
+    apart = (down[:, None] ** 2 + across**2) / radius**2
+    logits[rows, columns] += label * shortfall * (-unlike - apart).exp()
+
+
+@cache
+def _shipped_network(device: torch.device) -> SelectionNetwork:
+    with torch.inference_mode(False), torch.random.fork_rng([]):
+        return SelectionNetwork.shipped().requires_grad_(False).to(device)
