@@ -50,12 +50,27 @@ def make_cases(pairs: Sequence[Pair]) -> Cases:
 
 def draw_batch(cases: Cases, count: int) -> tuple[Tensor, Tensor, Tensor, int, bool]:
     """Images, mattes and logits; the whole photo's side; and whether the logits are right."""
-    kind, span = random.choices(list(cases), [len(scenes) for scenes, _ in cases.values()])[0]
+    kind, span = random.choices(
+        list(cases), [len(cases[key][0]) * (1 + (key[0] == "thin")) for key in cases]
+    )[0]
     chosen = torch.randint(len(cases[kind, span][0]), (count,))
     turns, flip = random.randrange(4), random.choice([[], [3]])
     scenes, logits = (part[chosen].rot90(turns, (2, 3)).flip(flip).contiguous() for part in cases[kind, span])
     scenes = scenes / 255
-    if kind == "composite" and random.random() < 0.12:  # out of focus
+    if kind == "composite":  # something behind the object has its colours, as a shadow or a second one may
+        twins = scenes.rot90(random.randint(1, 3), (2, 3)).roll(random.randint(-60, 60), 3)
+        behind = twins[:, 3:] * (1 - scenes[:, 3:]) * (torch.rand(count, 1, 1, 1) < 0.35)
+        scenes[:, :3].lerp_(twins[:, :3], behind)
+    if kind == "thin" and random.random() < 0.6:  # barely visible, or not at all
+        photos = cases["photo", SPANS["photo"][-1]][0]
+        ground = 0.5 + (photos[torch.randint(len(photos), (count,)), :3] / 255 - 0.5) * random.choice(
+            [0, 0.2, 1]
+        )
+        noise = torch.randn(ground.shape) * random.choice([0, 0.01, 0.03])
+        scenes[:, :3] = (ground + noise + scenes[:, 3:] * random.gauss(0, 0.03) * random.randrange(3)).clamp(
+            0, 1
+        )
+    if kind == "composite" and random.random() < 0.25:  # out of focus
         small = round(SIDE / _log_uniform(3, 16))
         scenes = F.interpolate(resize(scenes, small, small), SIDE, mode="bicubic").clamp(0, 1)
     images, alpha = scenes.split([3, 1], 1)

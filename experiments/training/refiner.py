@@ -68,19 +68,21 @@ class Student(OutlineNetwork):
         bilinear, mask = enlarge(logits, SIDE, SIDE), (alpha > 0.5).float()
         length = _mean(alpha * (1 - alpha)) + _mean(mask.diff(dim=2).abs()) + _mean(mask.diff(dim=3).abs())
         wrong = ((bilinear > 0).float() - mask).abs()
-        counted = 1 - wrong * _far_from_outline(mask, self.side)  # no refiner can mend these
+        far = _far_from_outline(mask, self.side)
+        counted = 1 - wrong * far  # no refiner can mend these
 
         errors = _error(bilinear + change, alpha) * counted
         clear = (enlarge(resize(alpha, SIDE // 3, SIDE // 3), SIDE, SIDE) - mask).abs() < 0.02
         specks = F.max_pool2d(errors * clear, 8)  # one stray pixel spoils a whole patch
-        error = _mean(errors) + 0.2 * _mean(specks)
+        error = _mean(errors * (1 + 16 * alpha * (1 - alpha))) + 0.2 * _mean(specks)
         for each in self.outlines:
             target, weight = resize(torch.cat([alpha, counted], 1), *each.base.shape[2:]).split(1, 1)
             error = error + 0.15 * _mean(_error(each.base + each.change, target) * weight)
-        loss = (error / (length * self.side / 160 + 0.005)).log1p()
+        loss = (error / (length * self.side / 160 + 0.005)).log1p() + 15 * _mean(errors * far)
         if trusted:  # ending with more wrong pixels than bilinear enlargement costs extra
-            harm = (_mean(((3 * (bilinear + change)).sigmoid() - mask).abs()) - _mean(wrong)).relu()
-            loss = loss + 0.15 * (harm / (_mean(wrong) + 0.05 * length + 1e-4)).log1p()
+            decided = ((3 * (bilinear + change)).sigmoid() - mask).abs()
+            harm = _mean((decided - wrong) * (2 * alpha - 1).square()).relu()
+            loss = loss + 0.3 * (harm / (_mean(wrong) + 0.05 * length + 1e-4)).log1p()
         return loss.mean()
 
 

@@ -63,12 +63,13 @@ class OutlineNetwork(nn.Module):
         for index, stage in enumerate(self.stages):
             outline = stage(logits, outline.change, outline.hidden, colours[index + 1], colours[index])
 
-        offset = (
-            outline.change - outline.gain * outline.base - (outline.slopes * colours[-1]).sum(1, keepdim=True)
-        )
-        change = enlarge(offset, height, width)
-        change.addcmul_(enlarge(outline.gain, height, width), enlarge(logits, height, width))
-        for slope, channel in zip(_mix(outline.slopes, axes.T).split(1, 1), images.split(1, 1)):  # noqa: B905
+        seen = _seen(logits, colours[-1].size(2), colours[-1].size(3))
+        offset = outline.change - outline.gain * outline.base
+        offset = offset - (outline.slopes * colours[-1]).sum(1, keepdim=True)
+        change = enlarge(offset * seen, height, width)
+        change.addcmul_(enlarge(outline.gain * seen, height, width), enlarge(logits, height, width))
+        slopes = _mix(outline.slopes * seen, axes.T)
+        for slope, channel in zip(slopes.split(1, 1), images.split(1, 1)):  # noqa: B905 (for TorchScript)
             change.addcmul_(enlarge(slope, height, width), channel)
         return change
 
@@ -139,6 +140,13 @@ class _Convolution(nn.Module):
         maps = maps.contiguous(memory_format=torch.channels_last)
         weight, bias = self.weight.to(maps.dtype), self.bias.to(maps.dtype)
         return conv2d(maps, weight, bias, self.stride, self.padding, self.dilation)
+
+
+def _seen(logits: Tensor, rows: int, columns: int) -> Tensor:
+    """1, falling to 0 where the logits hold detail that is too fine for a stage of this size to judge."""
+    belief = logits.sigmoid()
+    variance = resize(belief.square(), rows, columns) - resize(belief, rows, columns).square()
+    return (1 - (variance / 0.2).square()).relu()
 
 
 def _mix(colours: Tensor, matrix: Tensor) -> Tensor:

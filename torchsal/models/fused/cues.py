@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.functional.linalg import matmul
 from torchsal.functional.maps import stretch
+from torchsal.models.dense import Dense
 from torchsal.nn import (
     LSSVM,
     FacilityLocation,
@@ -20,7 +21,6 @@ from torchsal.nn import (
     HypergraphIncidence,
     Positive,
 )
-from torchsal.nn.dense import Dense
 
 WIDTH = 32  # of the hidden state
 
