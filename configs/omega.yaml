@@ -1,5 +1,5 @@
-# Fit only the hyperedge weights of Li et al.'s method, to photos unlike those that the defaults suit:
-#   torchsal fit --config omega --data.train cars --data.val cars
+# Fit only the hyperedge weights of Li et al.'s method, to a small set:
+#   torchsal fit --config omega --data.train TRAIN --data.val VAL
 model: chm
 out: runs/omega
 seed: 0

@@ -1,5 +1,5 @@
 # Fit only theta, the weight of the priors, in Jiang and Davis's method as printed:
-#   torchsal fit --config theta --data.train cars --data.val cars
+#   torchsal fit --config theta --data.train TRAIN --data.val VAL
 model: submodular
 options: {preset: paper}
 out: runs/theta
