@@ -83,7 +83,7 @@ def _kind(annotation: Any, limits: Between | None) -> _Kind:
 
 
 def _number(whole: bool, limits: Between) -> _Kind:
-    kind: type = Integral if whole else Real
+    kind: Any = Integral if whole else Real
     return _Kind(
         f"a {'whole ' if whole else ''}number from {limits.least} to {limits.most:g}",
         lambda value: isinstance(value, kind) and limits.least <= value <= limits.most,
