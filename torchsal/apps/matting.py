@@ -81,7 +81,7 @@ def _spread(weighted: Tensor, weight: Tensor) -> Tensor:
 
 
 @cache
-def shipped_refiner(device: torch.device) -> HarmonicRefiner:
-    """One frozen refiner for all the applications."""
+def shipped_refiner(device: torch.device, grid: int = 24) -> HarmonicRefiner:
+    """A frozen refiner for all the applications to share, with so many superpixels along each side."""
     with torch.inference_mode(False):  # or its weights could serve only that mode
-        return HarmonicRefiner().requires_grad_(False).to(device)
+        return HarmonicRefiner(size=10 * grid, grid=grid).requires_grad_(False).to(device)

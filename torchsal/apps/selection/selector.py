@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from torchsal.apps.matting import firm_up, shipped_refiner
+from torchsal.apps.matting import shipped_refiner
 from torchsal.apps.selection.evidence import gather_evidence
 from torchsal.apps.selection.marks import Box, Marks, Point
 from torchsal.apps.selection.network import SelectionNetwork
@@ -16,6 +16,7 @@ from torchsal.functional.linalg import at_least_float32
 from torchsal.models import create_model
 
 SELECTION_MODEL = "deep"
+GRID = 6  # of the refiner, whose own harmonic step has little to add to that of the network
 MARGIN = 3.0  # the logit that a clicked pixel is given at least
 RADIUS = 0.025  # of the long side: how far a click that was not obeyed corrects the pixels around it
 TOLERANCE = 0.12  # the difference in colour at which that correction fades
@@ -40,7 +41,6 @@ class Selector:
         with torch.no_grad():
             self.photo = self.network.encode(gather_evidence(model, self.images))
 
-    @torch.no_grad()
     def __call__(
         self,
         keep: Sequence[Point] = (),
@@ -48,7 +48,7 @@ class Selector:
         box: Box | None = None,
         scribbles: Tensor | None = None,
     ) -> Tensor:
-        """The object's matte (1,H,W) in [0,1]. Each call stands alone, so pass all the marks so far.
+        """The object's "fine" map (1,H,W) in [0,1]. Each call stands alone, so pass all the marks so far.
 
         Args:
             keep, drop: pixels (x, y) on the object and off it. Each gets its label.
@@ -57,14 +57,18 @@ class Selector:
             scribbles: (1,H,W) or (H,W); above 0 keeps a pixel, below 0 drops it, and 0 says nothing.
         """
         marks = Marks(self.images[0], keep, drop, box, scribbles)
+        return marks.impose(self._logits(marks).sigmoid()).to(self.dtype)
+
+    @torch.inference_mode()
+    def _logits(self, marks: Marks) -> Tensor:
         if marks.is_empty():
             coarse = self.photo.prior
         else:
             coarse = self.network.explain(self.photo, marks.as_prompts())["logits"]
-        logits = shipped_refiner(coarse.device)(coarse, self.images)
+        logits = shipped_refiner(coarse.device, GRID)(coarse, self.images)
         for x, y, label in marks.clicks:
             _obey(logits[0, 0], self.images[0], x, y, label)
-        return marks.impose(firm_up(logits.sigmoid_())[0]).to(self.dtype)
+        return logits[0]
 
 
 class WithMarks(nn.Module):
