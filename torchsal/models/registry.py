@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from torch import Tensor, nn
 
+from torchsal.models.earlier_state import accept_format_1_state
 from torchsal.models.migration import with_format_1_defaults
 from torchsal.models.options import check_options
 from torchsal.models.weights import read_weights
@@ -74,9 +75,8 @@ def create_model(
         raise ValueError(f"expected weights for {name!r}, but {path} holds weights for {stored['model']!r}")
     model = _build(name, stored["options"] | options)
     state = stored["state_dict"]
-    if (
-        options and MODELS[name].shipped != "trained"
-    ):  # a constant that the caller sets wins over its stored value
+    # A constant that the caller sets wins over its stored value.
+    if options and MODELS[name].shipped != "trained":
         state = state | _changed_constants(_build(name, stored["options"]), model)
     try:
         model.load_state_dict(state)
@@ -128,4 +128,5 @@ def _build(name: str, options: dict[str, Any]) -> nn.Module:
     check_options(name, MODELS[name].build, options)
     model: Any = MODELS[name].build(**options)
     model.recipe = (name, options)  # what a weight file needs to build it again
+    accept_format_1_state(model, _build)
     return model.eval()
