@@ -33,7 +33,9 @@ lint: install
 	$(BIN)/mypy
 
 results: install
+	$(BIN)/pip install --quiet --editable '.[benchmark]'
 	$(BIN)/python -m experiments.results
+	$(BIN)/python -m experiments.figures.precision_recall --reuse
 
 benchmark: install
 	$(BIN)/pip install --quiet --editable '.[benchmark]'

@@ -2,10 +2,9 @@
 
 import argparse
 from collections.abc import Callable
-from importlib import import_module
 
 import torchsal
-from experiments.accuracy import ablate_deep, baselines, papers, slic_accuracy
+from experiments.accuracy import ablate_deep, baselines, papers, robustness, slic_accuracy
 from experiments.accuracy.rows import UNTRAINED, VAL, model, scores_table
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import publish
@@ -13,6 +12,7 @@ from experiments.train_shipped import ABLATIONS, train
 
 FULL = [("ECSSD", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "iou")]
 FULL += [("SOD", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "voc_overlap")]
+DUTS_TE = [("DUTS-TE", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "iou")]
 
 
 def models(score: Scorer) -> str:
@@ -33,14 +33,19 @@ def fused_layers(score: Scorer) -> str:
     return scores_table(score, [*VAL[:2], ("ECSSD", "max_f"), ("ECSSD", "mae")], rows)
 
 
+def outlines(_: Scorer) -> str:
+    from experiments.accuracy.outlines import compare  # only this table needs the peers
+
+    return compare()
+
+
 TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "models": ("results.md", models),
     "fused-layers": ("results.md", fused_layers),
     "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
-    "outlines": (
-        "results.md",
-        lambda _: import_module("experiments.accuracy.outlines").compare(),
-    ),  # needs the peers
+    "outlines": ("results.md", outlines),
+    "robustness": ("results.md", lambda _: robustness.compare()),
+    "duts-te": ("results.md", lambda score: scores_table(score, DUTS_TE, [model("compact")])),
     "slic": ("results.md", lambda _: slic_accuracy.compare()),
     **{name: ("methods.md", make) for name, make in papers.TABLES.items()},
 }

@@ -15,7 +15,7 @@ from experiments.common.tables import table
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("models", nargs="*", default=["chm", "submodular", "fused", "fused-fast"])
+    parser.add_argument("models", nargs="*", default=["chm", "submodular", "compact", "fused-fast"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch", type=int, default=32)
     arguments = parser.parse_args()

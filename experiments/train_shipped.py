@@ -1,6 +1,6 @@
-"""Train the small shipped models from their configs, into runs/ and then into the package.
+"""Train the small shipped models into runs/ and then into the package.
 
-TORCHSAL_DATA=DATA python -m experiments.train_shipped fused fused-fast chm-tuned submodular-tuned
+TORCHSAL_DATA=DATA python -m experiments.train_shipped refiner compact fused chm-tuned
 """
 
 import argparse
@@ -12,11 +12,16 @@ import yaml
 
 import torchsal
 from experiments.common.datasets import data_folder
+from experiments.training import compact, refiner
 from torchsal.cli import fit
 from torchsal.models.fused.cues import CUES
 from torchsal.models.registry import SHIPPED
 
 CONFIGS = Path(__file__).parents[1] / "configs"
+SCRIPTS = {
+    "compact": compact.train,
+    "refiner": refiner.train,
+}  # beyond what a config can say
 ABLATIONS: dict[str, tuple[str, str | None, list[str] | None]] = {
     "the encoder alone": ("fused-encoder", None, None),
     "with all four layers": ("fused-ablation", "fused-all", list(CUES)),
@@ -62,7 +67,10 @@ def with_trained_encoder(options: dict[str, object], path: Path) -> Path:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "configs", nargs="+", choices=["fused", "fused-fast", "chm-tuned", "submodular-tuned"]
+        "names", nargs="+", choices=[*SCRIPTS, "fused", "fused-fast", "chm-tuned", "submodular-tuned"]
     )
-    for config in parser.parse_args().configs:
-        shutil.copyfile(train(config), SHIPPED / f"{config}.pt")
+    for name in parser.parse_args().names:
+        if name in SCRIPTS:
+            SCRIPTS[name]()
+        else:
+            shutil.copyfile(train(name), SHIPPED / f"{name}.pt")

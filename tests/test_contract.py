@@ -100,6 +100,7 @@ MODELS = {
     "hypergraph": detector("hypergraph"),
     "chm": detector("chm"),
     "submodular": detector("submodular"),
+    "compact": detector("compact"),
     "fused": detector("fused"),
     "fused-fast": detector("fused-fast"),
     "deep": on_tiny_backbone("deep", "test_vit", stages=[0], depth=1),

@@ -13,7 +13,7 @@ from torch import Tensor
 import torchsal
 from experiments.common.timing import photo_batch
 
-MAPS = ["svm", "hypergraph", "chm", "submodular", "fused"]
+MAPS = ["svm", "hypergraph", "chm", "submodular", "compact"]
 
 
 def coloured(labels: Tensor) -> np.ndarray:
@@ -32,7 +32,7 @@ def panels(image: Tensor) -> dict[str, np.ndarray]:
         ].long()
 
     superpixels = full_size(found["hypergraph"]["labels"])
-    hyperedge_of = found["hypergraph"]["incidence"][0].chunk(4, -1)[2].argmax(-1)
+    hyperedge_of = found["hypergraph"]["incidence"][0].chunk(2, -1)[1].argmax(-1)
     return {
         "photo": photo,
         "superpixels": mark_boundaries(photo, superpixels.numpy()),

@@ -3,6 +3,7 @@
 from importlib import import_module
 from pkgutil import walk_packages
 
+from torchsal.models.compact.compact import Compact
 from torchsal.models.deep.deep import Deep
 from torchsal.models.deep.labelfree import DeepLabelFree
 from torchsal.models.fused.fast import FusedFast
@@ -19,6 +20,7 @@ for _module in walk_packages(__path__, f"{__name__}."):  # each model registers 
 
 __all__ = [
     "CHM",
+    "Compact",
     "Deep",
     "DeepLabelFree",
     "Fused",

@@ -15,7 +15,7 @@ from torchsal.models.weights import read_weights
 from torchsal.nn import paper_parameters
 
 SHIPPED = Path(__file__).parent / "shipped"
-DEFAULT_MODEL = "fused"
+DEFAULT_MODEL = "compact"
 
 Shipped = Literal["trained", "tuned"]
 Model = TypeVar("Model", bound=type[nn.Module])

@@ -1,0 +1,106 @@
+"""Scenes that DUTS lacks, composed at random: empty ones, products and logos on plain grounds, small objects.
+
+A scene is a photo stacked with its mask, (4,H,W) in [0,1].
+"""
+
+import random
+import string
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from torchsal.functional.maps import pixel_positions, resize
+
+FONTS = sorted((Path(matplotlib.get_data_path()) / "fonts" / "ttf").glob("DejaVuS*[!y].ttf"))
+
+
+def plain_ground(side: int) -> Tensor:
+    """A blank scan, a gradient or a vignetted wall, with some grain."""
+    colour = torch.rand(3, 1, 1).lerp(torch.rand(()), random.random())
+    colour = random.choice([colour, colour, torch.full((3, 1, 1), random.uniform(0.9, 1))])
+    places = pixel_positions(torch.empty(1, 1, side, side))[0]
+    slope = (places * torch.randn(2, 1, 1)).sum(0) * (0.2 * torch.randn(()) + 0.1 * torch.randn(3, 1, 1))
+    vignette = (places - 0.1 * torch.randn(2, 1, 1)).square().sum(0) * random.uniform(0, 1.5)
+    cells = random.choice([3, 6, 12])
+    mottle = resize(torch.randn(1, 1, cells, cells), side, side)[0] * random.uniform(0, 0.02)
+    grain = torch.randn(random.choice([1, 3]), side, side) * random.uniform(0, 0.17) ** 2
+    ground = colour * (1 - _sometimes(vignette)) + _sometimes(slope) + _sometimes(mottle) + _sometimes(grain)
+    return _without_object(ground.clamp(0, 1))
+
+
+def texture(photo: Tensor, side: int) -> Tensor:
+    """A random part of a photo (3,H,W) in which nothing stands out."""
+    part = _window(photo, random.uniform(0.3, 1), random.uniform(0.3, 1)).rot90(random.randrange(4), (1, 2))
+    part = (_resized(part, side, side)[torch.randperm(3)] - float(random.random() < 0.3)).abs()
+    light = 1 + _sometimes(_resized(0.25 * torch.randn(1, 3, 3), side, side))
+    return _without_object((part * light).clamp(0, 1))
+
+
+def background(scene: Tensor) -> Tensor | None:
+    """A large part of a scene that holds none of its object, if one is found."""
+    for _ in range(30):
+        part = _window(scene, random.uniform(0.4, 0.8), random.uniform(0.4, 0.8))
+        if not part[3].any():
+            return _resized(part, *scene.shape[1:])
+    return None
+
+
+def pasted(scene: Tensor, ground: Tensor, smallest: float, largest: float) -> Tensor:
+    """The object of ``scene`` on ``ground``, with a long side between two shares of the ground's."""
+    rows, columns = (scene[3].amax(dim).nonzero().flatten() for dim in (1, 0))
+    cut = scene[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    scale = random.uniform(smallest, largest) * ground.size(1) / max(cut.shape[1:])
+    cut = _resized(cut, *(max(round(side * scale), 1) for side in cut.shape[1:]))
+    top, left = (round(random.betavariate(2, 2) * (ground.size(dim) - cut.size(dim))) for dim in (1, 2))
+    result = ground.clone()
+    place = result[:, top : top + cut.size(1), left : left + cut.size(2)]
+    place.lerp_(torch.cat([cut[:3], torch.ones_like(cut[3:])]), cut[3:])
+    return result
+
+
+def logo(ground: Tensor) -> Tensor:
+    """A word, some shapes or both, in flat colours that stand out from ``ground``."""
+    canvas = Image.new("L", (900, 900))
+    draw, kind = ImageDraw.Draw(canvas), random.choice(["word", "word", "shapes", "both"])
+    if kind != "word":
+        for _ in range(random.randint(1, 2)):
+            x, y, radius = random.randint(350, 550), random.randint(250, 350), random.randint(60, 170)
+            if random.random() < 0.5:
+                draw.regular_polygon((x, y, radius), random.randint(3, 6), random.choice([0, 20]), 255)
+            else:
+                draw.circle((x, y), radius, random.choice([255, None]), 255, random.randint(15, 50))
+    if kind != "shapes":
+        letters = random.choice([string.ascii_uppercase, string.ascii_letters])
+        lines = [
+            "".join(random.choices(letters, k=random.randint(2, 7))) for _ in range(random.randint(1, 2))
+        ]
+        font = ImageFont.truetype(random.choice(FONTS), 130)
+        draw.multiline_text((450, 540), "\n".join(lines), 255, font, "ma", stroke_width=random.choice([0, 3]))
+    alpha = torch.from_numpy(np.array(canvas))[None] / 255
+    alpha = _resized(alpha, random.randint(450, 900), 600)  # photos of any shape are squeezed into a square
+    inks = torch.rand(8, 3, 1, 1) ** 2
+    ink = inks[(inks - ground[:3].mean((1, 2), keepdim=True)).flatten(1).norm(dim=1).topk(3)[1][-1]]
+    return pasted(torch.cat([ink.expand(3, *alpha.shape[1:]), alpha]), ground, 0.35, 0.95)
+
+
+def _window(maps: Tensor, *shares: float) -> Tensor:
+    for dim, share in enumerate(shares, 1):
+        length = round(maps.size(dim) * share)
+        maps = maps.narrow(dim, random.randint(0, maps.size(dim) - length), length)
+    return maps
+
+
+def _resized(maps: Tensor, height: int, width: int) -> Tensor:
+    return resize(maps[None], height, width)[0]
+
+
+def _sometimes(change: Tensor) -> Tensor:
+    return change * (random.random() < 0.5)
+
+
+def _without_object(photo: Tensor) -> Tensor:
+    return torch.cat([photo, torch.zeros_like(photo[:1])])

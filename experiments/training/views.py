@@ -1,0 +1,45 @@
+"""Random views of a batch of scenes: cropped, letterboxed and lit anew."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def random_views(scenes: Tensor, features: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """From uint8 scenes (B,4,H,W) and their features: images, masks, features and where they hold."""
+    count = len(scenes)
+    boxed = _chance(count, 0.07).view(-1, 1)
+    span = (0.62 + 0.5 * torch.rand(count, 1)).clamp(max=1) * (0.12 * torch.randn(count, 2)).exp()
+    bars = 1.03 + 0.7 * torch.rand(count, 1) ** 2 * F.one_hot(torch.randint(2, (count,)), 2)
+    span = torch.where(boxed, bars - 0.06 * torch.rand(count, 2), span.clamp(max=1))
+    shift = (1 - span) * (2 * torch.rand(count, 2) - 1) * torch.where(boxed, 0.4, 1)
+    turn = 0.15 * torch.randn(count) * _chance(count, 0.25).flatten() * ~boxed.flatten()
+    span[:, 0] *= torch.randn(count).sign()
+    rotation = torch.stack([turn.cos(), -turn.sin(), turn.sin(), turn.cos()], 1).view(-1, 2, 2)
+    transform = torch.cat([rotation * span[:, None], shift[..., None]], 2)
+
+    def view(maps: Tensor, side: int) -> tuple[Tensor, Tensor]:
+        grid = F.affine_grid(transform, [count, 1, side, side], align_corners=False)
+        outside = (torch.maximum(*grid.abs().unbind(-1)) > 1).unsqueeze(1) & boxed.view(-1, 1, 1, 1)
+        return F.grid_sample(maps.float(), grid, padding_mode="reflection", align_corners=False), outside
+
+    pixels, outside = view(scenes, side)
+    features, beyond = view(features, side // 16)
+    bar = (3 * torch.rand(count, 1, 1, 1) - 1).clamp(0, 1)
+    images = torch.where(outside, bar, _relit(pixels[:, :3] / 255))
+    return images, pixels[:, 3:] / 255 * ~outside, features, ~beyond
+
+
+def _relit(images: Tensor) -> Tensor:
+    count = len(images)
+    saturation = (0.25 * torch.randn(count, 1, 1)).exp() * ~_chance(count, 0.12)[..., 0]
+    grey = torch.tensor([0.299, 0.587, 0.114]).expand(3, 3)
+    mixing = grey + saturation * (torch.eye(3) - grey + 0.06 * torch.randn(count, 3, 3))
+    images = (mixing @ images.flatten(2)).view_as(images).clamp_(1e-3, 1)
+    images = images.log_().mul_((0.2 * torch.randn(count, 1, 1, 1)).exp()).exp_()
+    contrast = 1 - 0.88 * torch.rand(count, 1, 1, 1).sqrt() * _chance(count, 0.15)
+    return images.mul_(contrast).add_((1 - contrast) * torch.rand(count, 1, 1, 1))
+
+
+def _chance(count: int, probability: float) -> Tensor:
+    return torch.rand(count, 1, 1, 1) < probability

@@ -1,0 +1,47 @@
+import pytest
+import torch
+from torch.nn.functional import interpolate, pad
+from torch.testing import assert_close
+
+import torchsal
+from tests.pictures import four_photos
+from torchsal.models.compact.framing import content_window, resample_window
+
+
+@pytest.fixture(scope="module")
+def model():
+    return torchsal.create_model().requires_grad_(False)
+
+
+def iou(first, second):
+    return ((first > 0.5) & (second > 0.5)).sum() / ((first > 0.5) | (second > 0.5)).sum()
+
+
+def test_a_window_is_resampled_as_its_crop_would_be():
+    maps = interpolate(torch.rand(1, 2, 5, 7), (40, 60), mode="bilinear")
+    found = resample_window(maps, torch.tensor([[0.25, 0.0]]), torch.tensor([[0.5, 0.6]]), 10)
+    expected = interpolate(maps[..., 20:, 12:48], 10, mode="bilinear", antialias=True)
+    assert_close(found[..., 1:, 1:-1], expected[..., 1:, 1:-1])
+
+
+def test_a_photo_without_margins_is_taken_whole():
+    assert_close(content_window(four_photos()), (torch.zeros(4, 2), torch.ones(4, 2)))
+
+
+def test_light_and_margins_leave_the_object_as_it_is(model):
+    astronaut = four_photos()[1:2]
+    expected = model(astronaut)
+    assert 0.3 < expected.mean() < 0.6
+    assert iou(model((astronaut * 255 / 6).round() / 255), expected) > 0.85
+    for margins, shade in [([100, 300, 0, 0], 1.0), ([0, 0, 80, 80], 0.0)]:
+        assert iou(model(pad(astronaut, margins, value=shade)), pad(expected, margins)) > 0.8
+
+
+def test_a_wall_is_empty_and_a_sign_on_it_is_found(model):
+    y, x = torch.meshgrid(torch.linspace(-1, 1, 300), torch.linspace(-1, 1, 400), indexing="ij")
+    wall = 0.8 - 0.15 * (x * x + y * y) + 0.01 * torch.randn(1, 3, 300, 400)
+    ring = (((x - 0.3) ** 2 + y * y).sqrt() - 0.3).abs() < 0.06
+    assert model(wall).max() < 0.1
+    assert (
+        iou(model(torch.where(ring, torch.tensor([0.7, 0.1, 0.1]).view(3, 1, 1), wall)), ring.float()) > 0.9
+    )

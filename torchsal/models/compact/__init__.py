@@ -1,0 +1,1 @@
+"""The default detector, which is small enough to ship whole."""

@@ -1,0 +1,48 @@
+"""A small network trained from random weights, under the harmonic refiner."""
+
+from typing import Annotated
+
+import torch
+from torch import Tensor
+
+from torchsal.functional.checks import check_images
+from torchsal.functional.linalg import at_least_float32
+from torchsal.models.compact.framing import content_window, resample_window
+from torchsal.models.compact.network import Network
+from torchsal.models.options import Between
+from torchsal.models.refined_detector import RefinedDetector
+from torchsal.models.registry import register
+from torchsal.nn import HarmonicRefiner
+
+
+@register("compact", shipped="trained")
+class Compact(RefinedDetector):
+    """``compact``, the default model. It needs no download, and finds nothing where nothing stands out.
+
+    Args:
+        size: the side of the working image, a multiple of 16.
+        grid: the refiner's superpixels along each side.
+        hard: assign each pixel to one superpixel.
+    """
+
+    def __init__(
+        self, size: Annotated[int, Between(32, 1024)] = 192, grid: int = 12, hard: bool = False
+    ) -> None:
+        if size % 16:
+            raise ValueError(f"expected a size that is a multiple of 16, got {size}")
+        super().__init__(size)
+        self.network = Network()
+        self.refiner = HarmonicRefiner(size=160, grid=grid, hard=hard)
+
+    @torch.jit.export
+    def explain(self, images: Tensor) -> dict[str, Tensor]:
+        check_images(images)
+        photos = at_least_float32(images)
+        centre, extent = content_window(photos)
+        working = resample_window(photos, centre, extent, self.size)
+        logits, cells = self.network(working)
+        # Back in the photo's frame, where the margins are surely background.
+        coarse = resample_window(logits.to(photos.dtype) + 12, -centre / extent, 1 / extent, self.size) - 12
+        score = self.refiner(coarse, photos)
+        maps = self.finish(score.sigmoid(), working, images)
+        return {"cells": cells, "coarse": coarse, "score": score, "map": maps}
