@@ -81,9 +81,9 @@ class WithCue(Bilinear):
 
 
 class Refined(Bilinear):
-    def __init__(self) -> None:
+    def __init__(self, detail: bool = True) -> None:
         super().__init__()
-        self.refiner = HarmonicRefiner(size=SIDE, grid=22)
+        self.refiner = HarmonicRefiner(size=SIDE, grid=22, detail=detail)
 
     def upsample(self, cells: Tensor, logits: Tensor, images: Tensor) -> Tensor:
         return self.refiner(logits, images)
@@ -96,6 +96,7 @@ VARIANTS: dict[str, Callable[[], nn.Module]] = {
     "`LSSVM2d`, bilinear": partial(WithCue, LSSVM2d, 2),
     "`HypergraphSaliency2d`, bilinear": partial(WithCue, HypergraphSaliency2d, 0),
     "`FacilityLocation2d`, bilinear": partial(WithCue, FacilityLocation2d, 1),
+    "`HarmonicRefiner`, `detail=False`": partial(Refined, False),
     "`HarmonicRefiner`": Refined,
 }
 

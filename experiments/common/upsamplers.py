@@ -31,7 +31,8 @@ def refiner(logits: Tensor, image: Tensor, detail: bool = True) -> Tensor:
 def guided_filter(logits: Tensor, image: Tensor, radius: float, eps: float) -> Tensor:
     """``radius`` is a share of the long side."""
     pixels = max(round(radius * max(image.shape)), 1)
-    filtered = cv2.ximgproc.guidedFilter(_pixels(image), bilinear(logits, image)[0, 0].numpy(), pixels, eps)
+    guide = _pixels(image * 255)  # on a scale of 0 to 1, OpenCV takes most windows for singular
+    filtered = cv2.ximgproc.guidedFilter(guide, bilinear(logits, image)[0, 0].numpy(), pixels, eps * 255**2)
     return torch.from_numpy(filtered).clamp(0, 1)[None, None]
 
 

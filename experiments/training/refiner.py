@@ -64,7 +64,7 @@ class Student(OutlineNetwork):
         with torch.no_grad():
             start = _harmonic(max(round(grid * share), 2)).harmonic_change(logits, images)
         with torch.autocast("cpu"):
-            change = self(logits, start, images)
+            change = self(logits, start, images, torch.zeros(()))
         bilinear, mask = enlarge(logits, SIDE, SIDE), (alpha > 0.5).float()
         length = _mean(alpha * (1 - alpha)) + _mean(mask.diff(dim=2).abs()) + _mean(mask.diff(dim=3).abs())
         wrong = ((bilinear > 0).float() - mask).abs()

@@ -51,22 +51,26 @@ class OutlineNetwork(nn.Module):
         """The third stage's side along one of the photo's. Free sizes slow export, so no other varies."""
         return 2 * min(length // 5 + 32, 512)
 
-    def forward(self, logits: Tensor, start: Tensor, images: Tensor) -> Tensor:
-        """From logits (B,1,h,w), a first change to them at any size, and images (B,3,H,W) in [0,1]."""
+    def forward(self, logits: Tensor, start: Tensor, images: Tensor, kept: Tensor) -> Tensor:
+        """From logits (B,1,h,w), a first change to them at any size, and images (B,3,H,W) in [0,1].
+
+        The share ``kept`` of the result is that first change as it is.
+        """
         height, width, axes = images.size(2), images.size(3), self.axes.to(images.dtype)
         colours = [_mix(resize(images, self.last_side(height), self.last_side(width)), axes)]
         for side in [2 * self.first, self.first, self.first // 2]:
             colours.insert(0, resize(colours[0], side, side))
 
-        start = resize(start, self.first, self.first)
-        outline = _Outline(start, start.new_zeros(1, 1, 1, 1), start, start, start)
+        small = resize(start, self.first, self.first)
+        outline = _Outline(small, small.new_zeros(1, 1, 1, 1), small, small, small)
         for index, stage in enumerate(self.stages):
             outline = stage(logits, outline.change, outline.hidden, colours[index + 1], colours[index])
 
-        seen = _seen(logits, colours[-1].size(2), colours[-1].size(3))
+        rows, columns = colours[-1].size(2), colours[-1].size(3)
+        seen = _seen(logits, rows, columns) * (1 - kept)
         offset = outline.change - outline.gain * outline.base
         offset = offset - (outline.slopes * colours[-1]).sum(1, keepdim=True)
-        change = enlarge(offset * seen, height, width)
+        change = enlarge((offset * seen).add_(enlarge(start * kept, rows, columns)), height, width)
         change.addcmul_(enlarge(outline.gain * seen, height, width), enlarge(logits, height, width))
         slopes = _mix(outline.slopes * seen, axes.T)
         for slope, channel in zip(slopes.split(1, 1), images.split(1, 1)):  # noqa: B905 (for TorchScript)

@@ -39,7 +39,8 @@ class HarmonicRefiner(nn.Module):
         size: the side of the square on which superpixels are found. The coarse steps all shrink with it.
         grid: superpixels along each side. The solve costs its sixth power; up to about 40 is practical.
         confidence: the learnable c of a sure logit; a lower one smooths further.
-        strength: the learnable share of the way from the given logits to h.
+        strength: the learnable share of the way from the given logits to h. Above one half,
+            more and more of that move reaches the result whatever the network makes of it.
         hard: assign each pixel to one superpixel.
         multilabel: treat each channel as an object of its own, as under a sigmoid.
         detail: false leaves out the network, and with it all that was fitted to masks. Outlines are then no
@@ -102,8 +103,11 @@ class HarmonicRefiner(nn.Module):
             return enlarge(self.harmonic_change(logits, images), height, width).flatten(2)
         logits = logits.clamp(-32.0, 32.0)
         start = self.harmonic_change(logits, images)
+        kept = (2 * self.strength() - 1).clamp(min=0).to(logits.dtype)
         repeated = images.unsqueeze(1).expand(-1, logits.size(1), -1, -1, -1).flatten(0, 1)
-        change = self.detail(logits.flatten(0, 1).unsqueeze(1), start.flatten(0, 1).unsqueeze(1), repeated)
+        change = self.detail(
+            logits.flatten(0, 1).unsqueeze(1), start.flatten(0, 1).unsqueeze(1), repeated, kept
+        )
         belief = logits.flatten(2).sigmoid()
         has_outline = 4 * (belief.amax(2, keepdim=True) - belief.amin(2, keepdim=True))
         return change.reshape(logits.size(0), logits.size(1), -1) * has_outline.clamp(max=1)
