@@ -30,18 +30,18 @@ class Detector(nn.Module):
 
     def finish(self, maps: Tensor, working: Tensor, images: Tensor) -> Tensor:
         """Bring (B,1,h,w) maps to the size and dtype of ``images``. A flat image gets zeros."""
-        return _sized_like(maps * contrast_gate(working), images)
+        return sized_like(maps * contrast_gate(working), images)
 
     def maps_of(self, images: Sequence[Tensor]) -> list[Tensor]:
         """The maps (1,H,W) of images (3,H,W) of any sizes, from one batch of their working copies."""
         working = torch.cat([self.working_copy(image[None]) for image in images])
         pairs = zip(self.small_maps(working), images, strict=True)
-        return [_sized_like(small[None], image)[0] for small, image in pairs]
+        return [sized_like(small[None], image)[0] for small, image in pairs]
 
     def small_maps(self, working: Tensor) -> Tensor:
         """The maps as ``finish`` gets them. Override this where they are not of the working size."""
         return self(working)
 
 
-def _sized_like(maps: Tensor, images: Tensor) -> Tensor:
+def sized_like(maps: Tensor, images: Tensor) -> Tensor:
     return enlarge(maps, images.size(-2), images.size(-1)).clamp_(0, 1).to(images.dtype)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from torchsal.functional.checks import check_maps
-from torchsal.models.detector import Detector
+from torchsal.functional.maps import contrast_gate
+from torchsal.models.detector import Detector, sized_like
 
 
 class RefinedDetector(Detector):
@@ -29,6 +30,10 @@ class RefinedDetector(Detector):
 
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError
+
+    def map_of(self, score: Tensor, working: Tensor, images: Tensor) -> Tensor:
+        """``finish`` for logits. They are as large as the photo, so this holds one copy fewer."""
+        return sized_like(score.sigmoid() * contrast_gate(working), images)
 
     def maps_of(self, images: Sequence[Tensor]) -> list[Tensor]:
         return [self(image[None])[0] for image in images]

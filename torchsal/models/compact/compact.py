@@ -44,5 +44,5 @@ class Compact(RefinedDetector):
         # Back in the photo's frame, where the margins are surely background.
         coarse = resample_window(logits.to(photos.dtype) + 12, -centre / extent, 1 / extent, self.size) - 12
         score = self.refiner(coarse, photos)
-        maps = self.finish(score.sigmoid(), working, images)
+        maps = self.map_of(score, working, images)
         return {"cells": cells, "coarse": coarse, "score": score, "map": maps}

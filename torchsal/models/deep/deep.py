@@ -69,7 +69,7 @@ class Deep(BackboneDetector):
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         working = self.working_copy(images)
         found = self._decode(self.backbone(working), working, images)
-        found["map"] = self.finish(found["score"].sigmoid(), working, images)
+        found["map"] = self.map_of(found["score"], working, images)
         return found
 
     def training_maps(self, images: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class DeepLabelFree(BackboneDetector):
             "against_border": against_border,
             "coarse": coarse,
             "score": score,
-            "map": self.finish(score.sigmoid(), working, images),
+            "map": self.map_of(score, working, images),
         }
 
     def _logits(self, decisions: Tensor) -> Tensor:
