@@ -1,4 +1,5 @@
-# The shipped `deep-fast`: the head of deep-fast-head.yaml, trained on through the refiner.
+# `deep-fast`: the head of deep-fast-head.yaml, trained on through the refiner. The shipped head was trained through
+# the refiner's harmonic step alone, so this gives similar weights, not the same ones.
 #   torchsal fit --config deep-fast --data.train DUTS-train --data.val DUTS-val
 model: deep-fast
 weights: runs/deep-fast-head/weights.pt

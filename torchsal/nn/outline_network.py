@@ -147,7 +147,10 @@ class _Convolution(nn.Module):
 
 
 def _seen(logits: Tensor, rows: int, columns: int) -> Tensor:
-    """1, falling to 0 where the logits hold detail that is too fine for a stage of this size to judge."""
+    """1, falling to 0 where a pixel of the stage mixes sure logits of both signs, which are left as they are.
+
+    That is so for detail finer than the stage, and between two coarse cells that differ abruptly.
+    """
     belief = logits.sigmoid()
     variance = resize(belief.square(), rows, columns) - resize(belief, rows, columns).square()
     return (1 - (variance / 0.2).square()).relu()

@@ -17,7 +17,7 @@ from torchsal.nn import HarmonicRefiner
 
 @register("compact", shipped="trained")
 class Compact(RefinedDetector):
-    """``compact``, the default model. It needs no download, and finds nothing where nothing stands out.
+    """``compact``, the default model. It needs no download, and leaves most scenes without an object empty.
 
     Args:
         size: the side of the working image, a multiple of 16.
