@@ -54,6 +54,14 @@ def quadrants(images):
     return images, (2 * rows.unsqueeze(1) + columns).repeat(len(images), 1, 1)
 
 
+def seeded(build):
+    def with_the_same_weights(**options):
+        torch.manual_seed(0)
+        return build(**options)
+
+    return with_the_same_weights
+
+
 LAYERS = {
     "SLIC": Case(partial(nn.SLIC, grid=(5, 6)), spatial=((2, 3),)),
     "SuperpixelPool": Case(partial(nn.SuperpixelPool, count=4), quadrants, False, ((2, 3), (1, 2))),
@@ -73,6 +81,11 @@ LAYERS |= {
     "LSSVM2d": Case(partial(nn.LSSVM2d, grid=6), discrete=False, spatial=((2, 3),)),
     "HypergraphSaliency2d": Case(partial(nn.HypergraphSaliency2d, grid=6), spatial=((2, 3),)),
     "FacilityLocation2d": Case(partial(nn.FacilityLocation2d, 0.3, 3, grid=6), spatial=((2, 3),)),
+    "SaliencyContext": Case(
+        seeded(partial(nn.SaliencyContext, 3, grid=6)),
+        lambda images: (images, (images[:, :1, ::8, ::8] * 8 - 4).contiguous()),
+        spatial=((2, 3), (2, 3)),
+    ),
     "HarmonicRefiner": Case(
         partial(nn.HarmonicRefiner, size=48, grid=6),
         lambda images: ((images[:, :2, ::8, ::8] * 8 - 4).contiguous(), images),

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from torchsal.functional.linalg import decay, matmul, squared_distances
 from torchsal.functional.pooling import pool
-from torchsal.models.dense import Dense
 from torchsal.models.superpixel_detector import Nodes
 from torchsal.nn import Positive
+from torchsal.nn.dense import Dense
 
 
 class SuperpixelNetwork(nn.Module):

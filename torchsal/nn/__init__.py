@@ -1,6 +1,7 @@
 """Layers that hold parameters and call ``torchsal.functional``."""
 
 from torchsal.nn.constrained import Fraction, Positive, paper_parameters
+from torchsal.nn.context import SaliencyContext
 from torchsal.nn.facility import FacilityLocation
 from torchsal.nn.feature_maps import FacilityLocation2d, HypergraphSaliency2d, LSSVM2d
 from torchsal.nn.harmonic import HarmonicProfits, HarmonicSolve
@@ -25,6 +26,7 @@ __all__ = [
     "LSSVM2d",
     "MeanShift",
     "Positive",
+    "SaliencyContext",
     "SparseHarmonicSolve",
     "SuperpixelPool",
     "paper_parameters",

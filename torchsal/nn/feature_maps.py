@@ -7,60 +7,19 @@ Features are centred and scaled per image, so the defaults suit any width and ma
 from collections.abc import Sequence
 from typing import Literal
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from torchsal.functional.checks import check_maps
 from torchsal.functional.contrast import colour_contrast, region_means
-from torchsal.functional.linalg import at_least_float32, decay, distances, squared_distances
-from torchsal.functional.maps import enlarge, pixel_positions, resize, shrink
+from torchsal.functional.linalg import decay, distances, squared_distances
 from torchsal.nn.constrained import Positive
 from torchsal.nn.facility import FacilityLocation
+from torchsal.nn.grid import OnGrid
 from torchsal.nn.harmonic import HarmonicProfits
 from torchsal.nn.hypergraph import HyperedgeSaliency, HypergraphIncidence
 from torchsal.nn.svm import LSSVM
 
 
-class _OnGrid(nn.Module):
-    def __init__(self, grid: int) -> None:
-        super().__init__()
-        if grid < 3:
-            raise ValueError(f"expected a grid of at least 3, got {grid}")
-        self.grid = grid
-
-    def cells(self, features: Tensor) -> Tensor:
-        """(B,N,C), with a mean of 0 and a root mean square length of 1."""
-        check_maps(features, "features")
-        cells = resize(at_least_float32(features), self.grid, self.grid).flatten(2).mT
-        centred = cells - cells.mean(1, keepdim=True)
-        power = centred.square().mean(1, keepdim=True).sum(2, keepdim=True)
-        noise = 1e-10 * cells.detach().square().mean(1, keepdim=True).sum(2, keepdim=True) + 1e-20
-        return centred * (power > noise) * torch.maximum(power, noise).rsqrt()
-
-    def shares(self, maps: Tensor, name: str, cells: Tensor) -> Tensor:
-        """A (B,1,H,W) map of any size, one value a cell (B,N)."""
-        return shrink(maps, name, cells, self.grid).flatten(1)
-
-    def positions(self, cells: Tensor) -> Tensor:
-        """Each cell's y and x (B,N,2), from -0.5 to 0.5."""
-        return pixel_positions(cells[..., :1].mT.unflatten(2, [self.grid, self.grid])).flatten(2).mT
-
-    def border(self, cells: Tensor) -> Tensor:
-        """How many sides of the image each cell touches (B,N)."""
-        return (self.positions(cells).abs() > 0.5 - 1 / self.grid).sum(-1).to(cells.dtype)
-
-    def centre(self, cells: Tensor) -> Tensor:
-        """A Gaussian (B,N) whose sigma is a quarter of each side."""
-        return (self.positions(cells).square().sum(-1) * -8).exp()
-
-    def paint(self, scores: Tensor, cells: Tensor, features: Tensor) -> Tensor:
-        """Scores (B,N) at the size and in the dtype of ``features``."""
-        scores = scores * (cells.detach().abs().amax([1, 2]) != 0).unsqueeze(1)
-        maps = scores.view(-1, 1, self.grid, self.grid)
-        return enlarge(maps, features.size(-2), features.size(-1)).to(features.dtype)
-
-
-class LSSVM2d(_OnGrid):
+class LSSVM2d(OnGrid):
     """Fit an LS-SVM to each image's own features, foreground against background (Li section 2).
 
     The result is its decision: about +1 for features like the foreground's and -1 for the background's.
@@ -91,13 +50,16 @@ class LSSVM2d(_OnGrid):
         cells = self.cells(features)
         ones = self.centre(cells) if foreground is None else self.shares(foreground, "foreground", cells)
         others = self.border(cells) if background is None else self.shares(background, "background", cells)
+        return self.paint(self.decisions(cells, ones, others).unsqueeze(-1), cells, features)
+
+    def decisions(self, cells: Tensor, ones: Tensor, others: Tensor) -> Tensor:
+        """The decisions (B,N) for cells (B,N,C), each weighed (B,N) as an example of either class."""
         ones, others = _sum_to_one(ones), _sum_to_one(others)
         # Under a squared loss, a sample in both classes counts as one with the mean label.
-        decisions = self.svm(cells, (ones - others) / (ones + others), ones + others)
-        return self.paint(decisions, cells, features)
+        return self.svm(cells, (ones - others) / (ones + others), ones + others)
 
 
-class HypergraphSaliency2d(_OnGrid):
+class HypergraphSaliency2d(OnGrid):
     """Group the features by mean shift, and score each by the contrast along its outline (Li section 3).
 
     The result is the mean over the scales: around 1 for a distinct group, and negative for one that lies
@@ -129,10 +91,10 @@ class HypergraphSaliency2d(_OnGrid):
         positions, border = self.positions(cells) * self.grid, self.border(cells)
         contacts = ((squared_distances(positions) - 1).abs() < 0.5).to(cells.dtype)
         scores = self.saliency(self.incidence(cells), distances(cells) * contacts, border, contacts)
-        return self.paint(scores, cells, features)
+        return self.paint(scores.unsqueeze(-1), cells, features)
 
 
-class FacilityLocation2d(_OnGrid):
+class FacilityLocation2d(OnGrid):
     """Find regions by facility location on harmonic profits, and score each as a whole (Jiang section 3).
 
     The result, in [0,1], is a region's contrast with the others times its mean prior.
@@ -165,11 +127,16 @@ class FacilityLocation2d(_OnGrid):
         """``prior`` (B,1,H,W) in [0,1] is a first guess at the saliency; by default the image's centre."""
         cells = self.cells(features)
         guess = self.centre(cells) if prior is None else self.shares(prior, "prior", cells)
-        positions, gaps = self.positions(cells) * self.grid, distances(cells)
-        affinity = decay((gaps / self.bandwidth()).square()) * (squared_distances(positions) < 6)
-        regions = self.facilities(self.profits(affinity, guess)).regions
+        gaps = distances(cells)
+        regions = self.regions(gaps, guess)
         saliency = colour_contrast(regions, gaps) * region_means(regions, guess)
-        return self.paint((regions * saliency.unsqueeze(1)).sum(-1), cells, features)
+        return self.paint((regions * saliency.unsqueeze(1)).sum(-1, keepdim=True), cells, features)
+
+    def regions(self, gaps: Tensor, prior: Tensor) -> Tensor:
+        """Each cell's share in each region (B,N,K), from feature distances (B,N,N) and a prior (B,N)."""
+        near = squared_distances(self.positions(gaps[:1]) * self.grid) < 6
+        affinity = decay((gaps / self.bandwidth()).square()) * near
+        return self.facilities(self.profits(affinity, prior)).regions
 
 
 def _sum_to_one(weights: Tensor) -> Tensor:

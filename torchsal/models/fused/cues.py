@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.functional.linalg import matmul
 from torchsal.functional.maps import stretch
-from torchsal.models.dense import Dense
 from torchsal.nn import (
     LSSVM,
     FacilityLocation,
@@ -21,6 +20,7 @@ from torchsal.nn import (
     HypergraphIncidence,
     Positive,
 )
+from torchsal.nn.dense import Dense
 
 WIDTH = 32  # of the hidden state
 

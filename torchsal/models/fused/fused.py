@@ -10,7 +10,6 @@ from torch.nn.functional import grid_sample, softplus
 from torchsal.functional.colour import opponent_colours
 from torchsal.functional.maps import contrast_gate, enlarge, resize
 from torchsal.functional.pooling import unpool
-from torchsal.models.dense import Dense
 from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
@@ -19,6 +18,7 @@ from torchsal.models.registry import register
 from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.superpixel_network import SuperpixelNetwork
 from torchsal.nn import HarmonicSolve
+from torchsal.nn.dense import Dense
 
 
 class Describe(nn.Module):

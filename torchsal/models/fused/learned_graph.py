@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from torchsal.functional.boundaries import boundary_sums
 from torchsal.functional.linalg import decay, distances
-from torchsal.models.dense import Dense
 from torchsal.models.superpixel_detector import Nodes
 from torchsal.nn import Positive
+from torchsal.nn.dense import Dense
 
 
 class LearnedGraph(nn.Module):

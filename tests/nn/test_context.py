@@ -1,0 +1,84 @@
+import itertools
+
+import pytest
+import torch
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+from torchsal.nn import SaliencyContext
+
+PARTS = ("svm", "hypergraph", "facility")
+
+
+def only(*parts):
+    return {part: part in parts for part in PARTS}
+
+
+@pytest.mark.parametrize("channels", [1, 16, 256])
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 300.0])
+def test_it_starts_close_to_the_identity(channels, scale):
+    features = scale * F.interpolate(torch.randn(2, channels, 5, 5), (20, 27), mode="bilinear")
+    change = SaliencyContext(channels)(features, 9 * torch.randn(2, 1, 3, 3)) - features
+    assert 0 < change.norm() < 0.05 * features.norm()
+
+
+def test_the_change_follows_the_features_scale_and_ignores_their_offset():
+    block, features = SaliencyContext(8, grid=6).double(), torch.randn(2, 8, 9, 7).double()
+    assert_close(block(features * 50 + 3), block(features) * 50 + 3)
+
+
+def test_constant_features_pass_unchanged():
+    features = torch.rand(2, 5, 1, 1).expand(2, 5, 9, 13)
+    assert torch.equal(SaliencyContext(5)(features), features)
+
+
+@pytest.mark.parametrize("parts", [c for count in range(4) for c in itertools.combinations(PARTS, count)])
+@pytest.mark.parametrize("guess", [None, torch.linspace(-4, 4, 16).view(1, 1, 4, 4)])
+def test_no_parameter_is_unused_whichever_parts_are_on(parts, guess):
+    """DistributedDataParallel fails on one that is."""
+    block = SaliencyContext(6, grid=6, **only(*parts))
+    block(torch.randn(1, 6, 6, 6), guess).square().sum().backward()
+    assert all(part.grad is not None and part.grad.isfinite().all() for part in block.parameters())
+    assert {name.split(".")[0] for name in block.state_dict()} & set(PARTS) == set(parts)
+
+
+def test_gradients_match_finite_differences():
+    block = SaliencyContext(3, grid=3).double()
+    inputs = [torch.randn(1, channels, 3, 3, dtype=torch.float64, requires_grad=True) for channels in (3, 1)]
+    assert torch.autograd.gradcheck(block, inputs, fast_mode=True)
+
+
+def test_logits_of_any_certainty_are_taken():
+    logits = torch.tensor([torch.inf, -torch.inf]).view(2, 1, 1, 1)
+    assert SaliencyContext(4)(torch.randn(2, 4, 8, 8), logits).isfinite().all()
+
+
+def scenes(count):
+    """An object whose look is new in each image, and a guess that is wrong in a quarter of the cells."""
+    corners = torch.randint(1, 4, (2, count, 1, 1, 1))
+    rows, columns = torch.arange(8).view(8, 1) - corners[0], torch.arange(8) - corners[1]
+    masks = ((rows >= 0) & (rows < 4) & (columns >= 0) & (columns < 4)).float()
+    features = torch.lerp(*torch.randn(2, count, 12, 1, 1), masks) + 0.2 * torch.randn(count, 12, 8, 8)
+    return features, (4 * masks - 2) * (torch.rand_like(masks) - 0.25).sign(), masks
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_each_part_learns_to_mend_a_guess_that_no_cell_could_mend_alone(part):
+    block, readout = SaliencyContext(12, grid=8, **only(part)), torch.nn.Conv2d(12, 1, 1)
+    optimiser = torch.optim.Adam([*block.parameters(), *readout.parameters()], 0.02)
+    for _ in range(40):
+        features, guess, masks = scenes(8)
+        optimiser.zero_grad()
+        F.binary_cross_entropy_with_logits(readout(block(features, guess)), masks).backward()
+        optimiser.step()
+    features, guess, masks = scenes(32)
+    assert ((readout(block(features, guess)) > 0) == masks).float().mean() > 0.88
+
+
+def test_bad_arguments_are_named():
+    block, features = SaliencyContext(4), torch.rand(2, 4, 8, 8)
+    with pytest.raises(ValueError, match=r"features of shape \(B,4,H,W\)"):
+        block(features[:, :3])
+    for logits in (features[:, :2], features[:1, :1]):
+        with pytest.raises(ValueError, match="logits of shape"):
+            block(features, logits)
