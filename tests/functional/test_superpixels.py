@@ -89,3 +89,9 @@ def test_gradcheck():
     features, labels = torch.rand(1, 2, 4, 5).double().requires_grad_(), torch.randint(3, (1, 4, 5))
     assert torch.autograd.gradcheck(smooth, features)
     assert torch.autograd.gradcheck(lambda maps: unpool(pool(maps, labels, 3)[0], labels), features)
+
+
+def test_a_batch_taken_in_parts_gives_each_image_its_own_superpixels():
+    images, layer = torch.rand(5, 3, 200, 260), SLIC(grid=(4, 5))
+    for together, *alone in zip(layer(images), *map(layer, images.split(1)), strict=True):
+        assert_close(together, torch.cat(alone))

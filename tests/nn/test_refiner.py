@@ -127,3 +127,13 @@ def test_mismatched_batches_and_bad_settings_are_named(photos):
         HarmonicRefiner(std=(1, 0, 1))
     with pytest.raises(ValueError, match="grid from 1"):
         HarmonicRefiner(grid=0)
+
+
+@torch.no_grad()
+def test_a_batch_taken_in_parts_gives_each_image_its_own_result():
+    logits, images, refiner = (
+        torch.randn(6, 2, 4, 5),
+        torch.rand(6, 3, 16, 20),
+        HarmonicRefiner(size=32, grid=4),
+    )
+    assert_close(refiner(logits, images)[5:], refiner(logits[5:], images[5:]), atol=1e-3, rtol=0)

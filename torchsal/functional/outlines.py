@@ -13,7 +13,8 @@ def class_moments(colours: Tensor, belief: Tensor) -> Tensor:
     The surest pixels stand for each class, and above all those away from the outline, which may be misplaced.
     """
     beliefs = torch.cat([belief, 1 - belief], 1).clamp(min=1e-4)  # a subnormal power is slow
-    around = _box_sums(_box_sums(beliefs)) / _box_sums(_box_sums(torch.ones_like(belief)))
+    sums, count = _box_sums(_box_sums(pad(beliefs, [0, 0, 0, 0, 0, 1], value=1.0))).split([2, 1], 1)
+    around = sums / count
     inside, outside = (beliefs.pow(3) * (around.square().pow(3) + 0.03) + 1e-6).split(1, 1)
     ones, others = inside * colours, outside * colours
     return torch.cat([inside, ones, outside, others, (ones + others) * colours], 1)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d_with_indices, pad
 
+from torchsal.functional.batches import split_on_cpu
 from torchsal.functional.cells import (
     cell_shape,
     from_cells,
@@ -54,10 +55,23 @@ def slic(
         steps: how often the centres move.
         temperature: of the assignment; 0 is exact.
     """
-    height, width = features.size(-2), features.size(-1)
-    shares, best, centres = slic_cells(features, grid, compactness, steps, temperature)
-    labels, assignment = _labels(best, grid, height, width), from_cells(shares, grid, height, width)
-    return Superpixels(labels, assignment.to(features.dtype), centres.to(features.dtype))
+    check_maps(features, "features")
+    batch, height, width = features.size(0), features.size(2), features.size(3)
+    # A backward pass keeps every temporary, so that nothing is gained by taking turns.
+    parts = [features] if features.requires_grad else split_on_cpu(features, 1 + 100_000 // (height * width))
+    whole: list[Tensor] = []
+    for index, part in enumerate(parts):
+        shares, best, centres = slic_cells(part, grid, compactness, steps, temperature)
+        assignment = from_cells(shares, grid, height, width).to(features.dtype)
+        found = [_labels(best, grid, height, width), assignment, centres.to(features.dtype)]
+        if len(parts) == 1:
+            return Superpixels(found[0], found[1], found[2])
+        # The results are so large that holding the parts for a concatenation would undo the gain.
+        if index == 0:
+            whole = [each.new_empty([batch] + list(each.shape[1:])) for each in found]  # noqa: RUF005
+        for each in range(3):
+            whole[each].narrow(0, index * parts[0].size(0), part.size(0)).copy_(found[each])
+    return Superpixels(whole[0], whole[1], whole[2])
 
 
 def slic_cells(

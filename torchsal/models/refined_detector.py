@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
+from torchsal.functional.batches import join, split_on_cpu
 from torchsal.functional.checks import check_maps
 from torchsal.functional.maps import contrast_gate
 from torchsal.models.detector import Detector, sized_like
@@ -23,10 +23,7 @@ class RefinedDetector(Detector):
 
     def forward(self, images: Tensor) -> Tensor:
         check_maps(images, "images", 3)
-        if torch.compiler.is_compiling() or not images.is_cpu or images.size(0) <= 4:
-            return self.explain(images)["map"]
-        # A larger batch's activations outgrow the allocator's pool, and each layer then waits for new pages.
-        return torch.cat([self.explain(part)["map"] for part in images.split(4)])
+        return join([self.explain(part)["map"] for part in split_on_cpu(images)])
 
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError

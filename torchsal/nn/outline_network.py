@@ -14,14 +14,31 @@ from torchsal.functional.outlines import class_moments, colour_classifier, edge_
 WEIGHTS = Path(__file__).parent / "outline_network.pt"
 
 
+class _Given(NamedTuple):
+    """The caller's logits, and what every stage reads of them."""
+
+    logits: Tensor  # (B,1,h,w)
+    belief: Tensor  # (B,1,h,w), their sigmoid
+    doubt: Tensor  # (B,1,h,w), 1 at a belief of one half, and 0 at a sure one
+
+
+class _Vote(NamedTuple):
+    """What a local colour classifier says of each pixel."""
+
+    value: Tensor  # (B,1,h,w), from -1.5 to 1.5
+    slopes: Tensor  # (B,3,h,w), of its decision in the colours
+
+
 class _Outline(NamedTuple):
     """What a stage hands on, at its own size."""
 
     change: Tensor  # (B,1,h,w), to the logits
     hidden: Tensor  # (B,C,h/2,w/2)
     base: Tensor  # (B,1,h,w), the given logits
+    base_belief: Tensor  # (B,1,h,w), the given belief
     gain: Tensor  # (B,1,h,w), the slope of the change in the given logits
-    slopes: Tensor  # (B,3,h,w), and in the colours
+    votes: list[_Vote]
+    weights: list[Tensor]  # (B,1,h,w), of each vote in the change
 
 
 class OutlineNetwork(nn.Module):
@@ -61,18 +78,23 @@ class OutlineNetwork(nn.Module):
         for side in [2 * self.first, self.first, self.first // 2]:
             colours.insert(0, resize(colours[0], side, side))
 
+        belief = logits.sigmoid()
+        given = _Given(logits, belief, 4 * belief * (1 - belief))
         small = resize(start, self.first, self.first)
-        outline = _Outline(small, small.new_zeros(1, 1, 1, 1), small, small, small)
+        outline = _Outline(
+            small, small.new_zeros(1, 1, 1, 1), small, small, small, [_Vote(small, small)], [small]
+        )
         for index, stage in enumerate(self.stages):
-            outline = stage(logits, outline.change, outline.hidden, colours[index + 1], colours[index])
+            outline = stage(given, outline.change, outline.hidden, colours[index + 1], colours[index])
 
         rows, columns = colours[-1].size(2), colours[-1].size(3)
-        seen = _seen(logits, rows, columns) * (1 - kept)
-        offset = outline.change - outline.gain * outline.base
-        offset = offset - (outline.slopes * colours[-1]).sum(1, keepdim=True)
-        change = enlarge((offset * seen).add_(enlarge(start * kept, rows, columns)), height, width)
+        seen = _seen(outline.base_belief, resize(given.doubt, rows, columns)) * (1 - kept)
+        slopes = _colour_slopes(outline.votes, outline.weights)
+        offset = outline.change.addcmul(outline.gain, outline.base, value=-1)
+        offset = offset - (slopes * colours[-1]).sum(1, keepdim=True)
+        change = enlarge(enlarge(start * kept, rows, columns).addcmul(offset, seen), height, width)
         change.addcmul_(enlarge(outline.gain * seen, height, width), enlarge(logits, height, width))
-        slopes = _mix(outline.slopes * seen, axes.T)
+        slopes = _mix(slopes * seen, axes.T)
         for slope, channel in zip(slopes.split(1, 1), images.split(1, 1)):  # noqa: B905 (for TorchScript)
             change.addcmul_(enlarge(slope, height, width), channel)
         return change
@@ -89,43 +111,40 @@ class _Stage(nn.Module):
         self.out = _Convolution(width, 8 + next_width, 1)
 
     def forward(
-        self, logits: Tensor, change: Tensor, hidden: Tensor, colours: Tensor, coarser: Tensor
+        self, given: _Given, change: Tensor, hidden: Tensor, colours: Tensor, coarser: Tensor
     ) -> _Outline:
         """The stage works at the size of ``colours``, and fits its classifiers on the square ``coarser``."""
         rows, columns, side = colours.size(2), colours.size(3), coarser.size(2)
-        base, change = resize(logits, rows, columns), enlarge(change, rows, columns)
-        current, given = base + change, logits.sigmoid()
+        base, base_belief = resize(given.logits, rows, columns), resize(given.belief, rows, columns)
+        change = enlarge(change, rows, columns)
+        current = base + change
         belief = current.sigmoid()
 
         moments = resize(class_moments(coarser, resize(belief, side, side)), side // 2, side // 2)
         near, near_separation = colour_classifier(moments)
         far, far_separation = colour_classifier(resize(moments, side // 6 + 1, side // 6 + 1))
-        near, far = enlarge(near, rows, columns), enlarge(far, rows, columns)
-        near_vote, far_vote = _vote(near, colours), _vote(far, colours)
+        votes = [_vote(near, colours), _vote(far, colours)]
 
-        pixels = [_squash(current), 2 * belief - 1, _squash(base), resize(2 * given - 1, rows, columns)]
-        pixels += [4 * missing_share(given, belief), near_vote, far_vote, 2 * edge_strength(colours)]
-        doubt = resize(4 * given * (1 - given), side // 2, side // 2)
-        stride = (logits.new_ones([]) * rows * columns / logits.size(2) / logits.size(3)).log() / 4
-        far_separation = enlarge(far_separation, side // 2, side // 2)
-        cells = torch.cat([near_separation, far_separation, doubt, stride.clamp(-1, 2).expand_as(doubt)], 1)
-        cells = enlarge(cells, rows // 2, columns // 2)
+        pixels = [_squash(current), 2 * belief - 1, _squash(base), 2 * base_belief - 1]
+        pixels += [4 * missing_share(given.belief, belief), votes[0].value, votes[1].value]
+        pixels += [2 * edge_strength(colours)]
+        doubt = resize(given.doubt, side // 2, side // 2)
+        stride = doubt.new_full([], rows * columns) / (given.logits.size(2) * given.logits.size(3))
+        cells = [near_separation, enlarge(far_separation, side // 2, side // 2), doubt]
+        cells += [(stride.log() / 4).clamp(-1, 2).expand_as(doubt)]
 
-        state = (
-            self.pixels(torch.cat(pixels, 1)) + self.cells(cells) + enlarge(hidden, rows // 2, columns // 2)
-        )
+        context = enlarge(self.cells(torch.cat(cells, 1)) + hidden, rows // 2, columns // 2)
+        state = self.pixels(torch.cat(pixels, 1)) + context
         for layer in self.layers:
             state = state + layer(state.relu())
         out = self.out(state.relu())
 
-        weights = out[:, :4].to(base.dtype).contiguous()
-        weights = torch.cat([weights[:, :2].tanh(), 4 * weights[:, 2:]], 1)
-        gain, keep, near_weight, far_weight = enlarge(weights, rows, columns).split(1, 1)
-        change = change.addcmul(keep, change).add(pixel_shuffle(out[:, 4:8].to(base.dtype), 2), alpha=4)
-        change = change.addcmul(gain, base).addcmul(near_weight, near_vote).addcmul(far_weight, far_vote)
-        slopes = near[:, :3] * (near_weight * _vote_slope(near_vote))
-        slopes = slopes.addcmul(far[:, :3], far_weight * _vote_slope(far_vote))
-        return _Outline(change, out[:, 8:], base, gain, slopes)
+        factors, weights, steps = out[:, :8].to(base.dtype).contiguous().split([2, 2, 4], 1)
+        gain, keep = enlarge(factors.tanh(), rows, columns).split(1, 1)
+        near_weight, far_weight = enlarge(4 * weights, rows, columns).split(1, 1)
+        change = change.addcmul(keep, change).add(pixel_shuffle(steps, 2), alpha=4).addcmul(gain, base)
+        change = change.addcmul(near_weight, votes[0].value).addcmul(far_weight, votes[1].value)
+        return _Outline(change, out[:, 8:], base, base_belief, gain, votes, [near_weight, far_weight])
 
 
 class _Convolution(nn.Module):
@@ -146,27 +165,30 @@ class _Convolution(nn.Module):
         return conv2d(maps, weight, bias, self.stride, self.padding, self.dilation)
 
 
-def _seen(logits: Tensor, rows: int, columns: int) -> Tensor:
+def _seen(belief: Tensor, doubt: Tensor) -> Tensor:
     """1, falling to 0 where a pixel of the stage mixes sure logits of both signs, which are left as they are.
 
     That is so for detail finer than the stage, and between two coarse cells that differ abruptly.
     """
-    belief = logits.sigmoid()
-    variance = resize(belief.square(), rows, columns) - resize(belief, rows, columns).square()
-    return (1 - (variance / 0.2).square()).relu()
+    variance = (belief * (1 - belief)).sub(doubt, alpha=0.25)
+    return (1 - (variance * 5).square()).relu()
 
 
 def _mix(colours: Tensor, matrix: Tensor) -> Tensor:
     return matmul(matrix.expand(colours.size(0), 3, 3), colours.flatten(2)).view_as(colours)
 
 
-def _vote(classifier: Tensor, colours: Tensor) -> Tensor:
-    decision = (classifier[:, :3] * colours).sum(1, keepdim=True) + classifier[:, 3:]
-    return 1.5 * (decision / 1.5).tanh()
+def _vote(classifier: Tensor, colours: Tensor) -> _Vote:
+    """``1.5 tanh(decision / 1.5)``, by way of the sigmoid, which costs a third as much."""
+    slopes, decision = enlarge(classifier, colours.size(2), colours.size(3)).split([3, 1], 1)
+    decision = (slopes * colours).sum(1, keepdim=True) + decision
+    return _Vote(3 * (decision * (4 / 3)).sigmoid() - 1.5, slopes)
 
 
-def _vote_slope(vote: Tensor) -> Tensor:
-    return 1 - (vote / 1.5).square()
+def _colour_slopes(votes: list[_Vote], weights: list[Tensor]) -> Tensor:
+    """The slopes (B,3,h,w) in the colours of the two votes' weighted sum."""
+    near, far = [weights[i].addcmul(weights[i], votes[i].value.square(), value=-4 / 9) for i in range(2)]
+    return (votes[0].slopes * near).addcmul(votes[1].slopes, far)
 
 
 def _squash(logits: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from torchsal.functional.batches import join, split_on_cpu
 from torchsal.functional.cells import paint_shares, pool_shares
 from torchsal.functional.checks import check_images, check_maps, check_size
 from torchsal.functional.classes import colour_classes, group_margins
@@ -98,6 +99,10 @@ class HarmonicRefiner(nn.Module):
 
     def _change(self, logits: Tensor, images: Tensor) -> Tensor:
         """What to add (B,C,HW) to the enlarged logits of C separate objects."""
+        given, photos = split_on_cpu(logits), split_on_cpu(images)
+        return join([self._change_of_part(given[part], photos[part]) for part in range(len(given))])
+
+    def _change_of_part(self, logits: Tensor, images: Tensor) -> Tensor:
         height, width = images.size(2), images.size(3)
         if self.detail is None:
             return enlarge(self.harmonic_change(logits, images), height, width).flatten(2)
