@@ -4,12 +4,13 @@ import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import torch
 from torch import Tensor, nn
 
 from torchsal.extras import missing_extra
+from torchsal.models.int8 import Precision, use_int8
 from torchsal.models.transformers import FAMILIES, transformer_stages
 
 ORIGIN = "origin"  # the key under which a weight file says which download its head was trained on
@@ -34,6 +35,8 @@ class Backbone(nn.Module):
             channel a head and 0 for an even spread. A model with no class token, such as a CNN or Swin,
             ignores this.
         pretrained: false gives random weights and needs no download.
+        precision: ``"int8"`` multiplies in 8-bit integers in the linear layers, which is faster on a CPU. The
+            backbone must then be frozen, and passes no gradients. Its state dict stays in float32.
     """
 
     mean: Tensor
@@ -47,8 +50,13 @@ class Backbone(nn.Module):
         freeze: bool = True,
         attention: bool = False,
         pretrained: bool = True,
+        precision: Precision = "float32",
     ) -> None:
         super().__init__()
+        if precision not in get_args(Precision):
+            raise ValueError(f"expected a precision of {' or '.join(get_args(Precision))}, got {precision!r}")
+        if precision == "int8" and not freeze:
+            raise ValueError("precision='int8' cannot train the backbone: keep freeze=True, or use 'float32'")
         network = _create(name, size, stages, pretrained)
         self.name, self.origin = name, _origin(network) if pretrained else ""
         self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
@@ -68,6 +76,9 @@ class Backbone(nn.Module):
         self.channels = [shape[1] for shape in shapes]
         self.sides = [shape[2] for shape in shapes]
         self.settings = repr((name, size, list(stages), attention))
+        if precision == "int8":
+            use_int8(self.network, name)
+            self.settings += precision
         self.downloaded = self.fingerprint() if pretrained else ""
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -10,6 +10,7 @@ from torchsal.functional.linalg import at_least_float32
 from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
 from torchsal.models.deep.decoder import Context, Detail
+from torchsal.models.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
 
@@ -34,6 +35,7 @@ class Deep(BackboneDetector):
         refine: false skips the refiner, which makes the first epochs of training several times cheaper.
         grid: the refiner's superpixels along each side.
         hard: assign each pixel to one superpixel.
+        precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
     """
 
     source: Tensor
@@ -52,9 +54,13 @@ class Deep(BackboneDetector):
         refine: bool = True,
         grid: int = 24,
         hard: bool = False,
+        precision: Precision = "float32",
     ) -> None:
         super().__init__(
-            size, Backbone(backbone, size, stages, freeze, attention=True, pretrained=pretrained)
+            size,
+            Backbone(
+                backbone, size, stages, freeze, attention=True, pretrained=pretrained, precision=precision
+            ),
         )
         channels, sides = self.backbone.channels, self.backbone.sides
         self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)

@@ -7,6 +7,7 @@ from torchsal.functional.linalg import at_least_float32
 from torchsal.functional.maps import stretch_maps
 from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
+from torchsal.models.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import Fraction, HarmonicRefiner, LSSVM2d, Positive
 
@@ -24,6 +25,7 @@ class DeepLabelFree(BackboneDetector):
         freeze: keep the backbone out of training.
         pretrained: false gives the backbone random weights.
         hard: assign each pixel to one superpixel.
+        precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
     """
 
     def __init__(
@@ -34,9 +36,13 @@ class DeepLabelFree(BackboneDetector):
         freeze: bool = True,
         pretrained: bool = True,
         hard: bool = False,
+        precision: Precision = "float32",
     ) -> None:
         super().__init__(
-            size, Backbone(backbone, size, [stage], freeze, attention=True, pretrained=pretrained)
+            size,
+            Backbone(
+                backbone, size, [stage], freeze, attention=True, pretrained=pretrained, precision=precision
+            ),
         )
         self.first = LSSVM2d(c=5.0, grid=self.backbone.sides[0])
         self.second = LSSVM2d(c=10.0, grid=self.backbone.sides[0])
