@@ -1,4 +1,4 @@
-"""Image and mask files, and data sets over them."""
+"""Reading and writing photos and masks, and PyTorch data sets over folders of them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -9,9 +9,14 @@ from pathlib import Path
 
 @contextmanager
 def atomic_write(path: str | PathLike[str]) -> Iterator[Path]:
-    """Yield a hidden temporary path with the same suffix, which becomes ``path`` if the block succeeds.
+    """Write a file whole or not at all.
 
-    Missing parent folders are made.
+    Args:
+        path: the file to write. Missing parent folders are made.
+
+    Yields:
+        A hidden temporary path with the same suffix. It becomes ``path`` if the block succeeds, and is
+        removed otherwise.
     """
     path = Path(path)
     if path.is_dir():

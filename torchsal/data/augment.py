@@ -9,16 +9,16 @@ from torchvision.transforms import v2
 
 @dataclass
 class Augment:
-    """Paired augmentation. 0 turns each change off.
+    """Random changes to a training photo, which keep its mask aligned. A value of 0 turns a change off.
 
     Args:
         flip: the probability of a left-right flip.
-        crop: the largest share of each side that a random crop removes.
+        crop: the largest share of each side that a random crop removes, up to 0.75.
         brightness: the largest relative change of brightness.
         contrast: the largest relative change of contrast.
         saturation: the largest relative change of saturation.
         hue: the largest turn of hue, up to 0.5. It costs more than all the others together.
-        shuffle_channels: the probability of permuting red, green and blue: a cheap change of hue.
+        shuffle_channels: the probability of permuting red, green and blue, which is a cheap change of hue.
     """
 
     flip: float = 0.5
@@ -37,11 +37,23 @@ class Augment:
         self._jitter = v2.ColorJitter(self.brightness, self.contrast, self.saturation, self.hue)
 
     def source_size(self, size: tuple[int, int]) -> tuple[int, int]:
-        """The size from which even the tightest crop reaches ``size`` without being enlarged."""
+        """Give the height and width from which even the tightest crop need not be enlarged.
+
+        Args:
+            size: the height and width of the result.
+        """
         return round(size[0] / (1 - self.crop)), round(size[1] / (1 - self.crop))
 
     def __call__(self, pair: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
-        """From a uint8 photo and M masks stacked as (3+M,H,W) to floats (3,*size) and (M,*size) in [0,1]."""
+        """Change one photo and its masks at random.
+
+        Args:
+            pair: a uint8 photo and M masks, stacked as (3+M,H,W).
+            size: the height h and width w of the result.
+
+        Returns:
+            The photo (3,h,w) and the masks (M,h,w), as floats in [0,1].
+        """
         flip, shuffle, *draws = torch.rand(6).tolist()
         for side, removed, offset in ((1, *draws[:2]), (2, *draws[2:])):
             spare = int(pair.shape[side] * self.crop * removed)

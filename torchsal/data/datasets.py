@@ -28,9 +28,14 @@ class PhotoDataset(Dataset[Tensor]):
 
 
 class SaliencyDataset(Dataset[tuple[Tensor, ...]]):
-    """Photos (3,H,W) float and masks (1,H,W) bool, each at its own size.
+    """Photos and their masks, each at its own size, for scoring.
 
-    With ``ignore``, the level that marks unlabelled pixels, each item ends with those pixels (1,H,W) bool.
+    An item is a float photo (3,H,W) in [0,1] and a bool mask (1,H,W).
+
+    Args:
+        pairs: the files, from ``find_pairs``.
+        ignore: the grey level that marks unlabelled pixels in the masks. If it is given, each item ends with
+            a bool tensor (1,H,W) that is true at those pixels.
     """
 
     def __init__(self, pairs: Sequence[Pair], ignore: int | None = None) -> None:
@@ -48,11 +53,21 @@ class SaliencyDataset(Dataset[tuple[Tensor, ...]]):
 
 
 class TrainingDataset(SaliencyDataset):
-    """Augmented photos and masks at one size. A mask is float: the share of each pixel that is foreground.
+    """Photos and their masks, augmented and brought to one size so that they can be batched.
 
-    With ``ignore``, that is a share of the pixel's labelled part, and only a pixel with no label at all is
-    ignored, so that a thin scribble survives shrinking. With ``cache``, the files are decoded once and held
-    at 4 bytes a pixel of ``augment.source_size(size)``, or 5 with ``ignore``.
+    An item is a float photo (3,h,w) and a float mask (1,h,w), which holds the share of each pixel that the
+    object covers.
+
+    Args:
+        pairs: the files, from ``find_pairs``.
+        size: the height h and the width w.
+        augment: the random changes to make. By default there are none.
+        cache: decode the files once, and hold them in memory. That takes 4 bytes for each pixel of
+            ``augment.source_size(size)``, or 5 with ``ignore``.
+        ignore: the grey level that marks unlabelled pixels in the masks. If it is given, the mask is a share
+            of each pixel's labelled part, and each item ends with a bool tensor (1,h,w) of the pixels to
+            ignore. Those are only the pixels with no label at all, so that a thin scribble survives
+            shrinking.
     """
 
     def __init__(

@@ -13,7 +13,11 @@ LITTER_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def find_images(folder: str | PathLike[str]) -> list[Path]:
-    """The image files in a folder and its sub-folders, sorted, without hidden files or system litter."""
+    """List the image files in a folder and its sub-folders, in sorted order.
+
+    Args:
+        folder: where to look. Hidden files and system folders such as ``__MACOSX`` are left out.
+    """
     return sorted(path for path in _walk(Path(folder), ()) if path.suffix.lower() in IMAGE_SUFFIXES)
 
 

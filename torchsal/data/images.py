@@ -20,9 +20,17 @@ GREY_TOLERANCE = 24  # lossy formats tint grey pixels by a few levels
 
 
 def read_image(path: str | PathLike[str], *, keep_alpha: bool = False) -> Tensor:
-    """A photo as (3,H,W) float32 sRGB in [0,1]: upright, with any transparency composited on white.
+    """Read a photo, upright and in sRGB.
 
-    With ``keep_alpha``, a photo that has transparent pixels is (4,H,W) RGBA instead.
+    Args:
+        path: a JPEG, PNG, BMP, TIFF, WebP, GIF, AVIF, JPEG 2000 or PPM file, or HEIC with the ``heif`` extra.
+        keep_alpha: return a photo that has transparent pixels as RGBA. By default it is laid on white.
+
+    Returns:
+        A float32 tensor in [0,1]: RGB (3,H,W), or RGBA (4,H,W).
+
+    Raises:
+        ValueError: if the file is damaged, is no image, or has over 250 megapixels.
     """
     image = decode(path)
     if image.mode in DEEP_GREY_MODES:
@@ -40,7 +48,14 @@ def read_image(path: str | PathLike[str], *, keep_alpha: bool = False) -> Tensor
 
 
 def read_dpi(path: str | PathLike[str]) -> tuple[float, float] | None:
-    """The upright photo's dots per inch, across and down, if the file states them."""
+    """Read a photo's resolution from its header.
+
+    Args:
+        path: the image file.
+
+    Returns:
+        The upright photo's dots per inch, across and down, or None if the file does not state them.
+    """
     with open_image(path) as image:
         # Pillow would decode a whole PNG to look for tags after its pixels.
         tags = Image.Image.getexif(image)
@@ -56,7 +71,14 @@ def read_dpi(path: str | PathLike[str]) -> tuple[float, float] | None:
 
 
 def read_map(path: str | PathLike[str]) -> Tensor:
-    """A saved grey saliency map as (1,H,W) float32 in [0,1]. Transparent pixels are 0."""
+    """Read a saved saliency map.
+
+    Args:
+        path: a grey image file of 8 or 16 bits. A coloured heat map is refused.
+
+    Returns:
+        A float32 tensor (1,H,W) in [0,1], which is 0 at transparent pixels.
+    """
     image = decode(path)
     if image.mode in DEEP_GREY_MODES:
         return torch.from_numpy(_deep_grey(image, path))[None]

@@ -17,10 +17,19 @@ VOC_VOID = (224, 224, 192)  # the outline that Pascal VOC draws around objects
 
 
 def read_mask(path: str | PathLike[str]) -> Tensor:
-    """A mask as (1,H,W) bool, upright.
+    """Read a mask as its author meant it, however it was saved.
 
-    Foreground is above 128 in a 0-255 mask, any label but 0 in a label mask, any colour but black in a
-    colour mask, and the visible part of a shape on a transparent background.
+    The object is what lies above 128 in a mask from 0 to 255, any label but 0 in a mask of labels, any colour
+    but black in a colour mask, and the visible part of a shape on a transparent background.
+
+    Args:
+        path: the image file.
+
+    Returns:
+        An upright bool tensor (1,H,W), which is true on the object.
+
+    Raises:
+        ValueError: if the file does not show which pixels are the object.
     """
     return read_labels(path)[0]
 

@@ -20,7 +20,14 @@ LISTED = 20  # faults named in one message
 
 
 class Pair(NamedTuple):
-    """One labelled photo. ``name`` is its stem, after its sub-folders if the data set repeats stems."""
+    """The files of one labelled photo.
+
+    Attributes:
+        name: its file name without the suffix, after its sub-folders if the data set repeats such names.
+        image: the photo, or None in a data set of masks alone.
+        mask: its mask.
+        maps: its saved saliency map in each of the folders that ``find_pairs`` was given.
+    """
 
     name: str
     image: Path | None
@@ -37,15 +44,22 @@ def find_pairs(
     ignore: int | None = None,
     only: Collection[str] | None = None,
 ) -> list[Pair]:
-    """A data set's pairs, sorted by name. Missing, duplicate, damaged and mismatched files are a ValueError.
+    """Match a data set's photos with their masks by name, and check that every file can be read.
 
     Args:
-        folder: the data set; or its photos alone, if ``masks`` is given.
+        folder: the data set, such as a folder with ``images/`` and ``masks/``. If ``masks`` is given, it is
+            the folder of the photos alone.
         masks: the folder of masks, for a layout that is not recognised.
-        maps: folders of saved saliency maps, each with one for every mask.
-        need_images: whether a data set of masks alone is a fault.
-        ignore: the level that marks unlabelled pixels, as in ``read_labels``.
-        only: the names of the pairs to keep; by default, all.
+        maps: folders of saved saliency maps, each with one map for every mask.
+        need_images: false accepts masks that have no photo, which is enough to score saved maps.
+        ignore: the grey level or palette index that marks unlabelled pixels in the masks.
+        only: the names of the pairs to keep. By default, all are kept.
+
+    Returns:
+        The pairs, sorted by name.
+
+    Raises:
+        ValueError: if files are missing, duplicated, damaged or of mismatched shapes. One message lists them.
     """
     if masks is None:
         photo_files, mask_files = find_photos_and_masks(Path(folder))

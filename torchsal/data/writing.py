@@ -27,11 +27,14 @@ def write_image(
     quality: int | None = None,
     dpi: tuple[float, float] | None = None,
 ) -> None:
-    """Write (C,H,W) grey, RGB or RGBA, bool or float in [0,1], as 8 bits in the format of the suffix.
+    """Write a picture as an 8-bit file, whole or not at all.
 
     Args:
-        quality: from 1 to 100, for JPEG and WebP. By default JPEG has 95, and WebP is lossless.
-        dpi: dots per inch, across and down.
+        image: grey (1,H,W), RGB (3,H,W) or RGBA (4,H,W), as bool or as floats in [0,1].
+        path: the file, whose suffix chooses PNG, JPEG, WebP, TIFF or BMP. Missing folders are made.
+        quality: the quality of a JPEG or WebP file, from 1 to 100. By default JPEG has 95, and WebP is
+            lossless.
+        dpi: the dots per inch to record, across and down.
     """
     if image.ndim != 3 or image.shape[0] not in (1, 3, 4):
         raise ValueError(f"expected an image of shape (1, 3 or 4, H, W), got {tuple(image.shape)}")

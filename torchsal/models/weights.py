@@ -41,7 +41,12 @@ def pack_weights(model: nn.Module) -> Weights:
 
 
 def save_weights(model: nn.Module, path: str | PathLike[str]) -> None:
-    """Write a file that ``load_model`` and ``create_model(weights=path)`` read."""
+    """Write a model's name, options and tensors as a weight file, which ``load_model`` reads.
+
+    Args:
+        model: a model that ``create_model`` made. For any other module, save its state dict.
+        path: the file to write, usually ending in ``.pt``.
+    """
     record = pack_weights(model)
     with atomic_write(path) as temporary, temporary.open("wb") as file:  # a name would be stored inside
         torch.save(record, file)
