@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-floors lint results benchmark
+.PHONY: install demo test test-floors lint docs results benchmark
 
 install: .venv/installed
 
@@ -31,6 +31,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: install
+	$(BIN)/pip install --quiet --editable '.[docs]'
+	$(BIN)/python -m zensical build --clean --strict
 
 results: install
 	$(BIN)/pip install --quiet --editable '.[benchmark]'

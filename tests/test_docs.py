@@ -7,25 +7,21 @@ import pytest
 import torch
 
 import torchsal
+from experiments.common import pages
 from tests import toys
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(pages.examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torchsal.write_image(photos[1], "photo.jpg")
     toys.make_data(tmp_path / "data", count=4)
-    names = {"__name__": "__main__"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), names)
-    promised = re.findall(r'(?:write_image|export)\(.*, "([^"]+)"\)', "".join(examples(page)))
+    program = re.sub(r"(?<=SIDE, SCENES, EPOCHS = ).*", "64, 2, 1", pages.examples(page))  # a short tutorial
+    names = pages.run(program)
+    promised = re.findall(r'(?:write_image|export)\(.*, "([^"]+)"\)', program)
     assert [name for name in promised if not Path(name).stat().st_size] == []
     tensors = {name: value for name, value in names.items() if isinstance(value, torch.Tensor)}
     assert tensors and [name for name, value in tensors.items() if not value.isfinite().all()] == []
@@ -38,7 +34,20 @@ def test_links_lead_to_files():
     assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_api_page_names_everything_public():
-    text = (ROOT / "docs" / "api.md").read_text("utf-8")
-    public = [*torchsal.__all__, *torchsal.nn.__all__, *torchsal.functional.__all__, *torchsal.list_models()]
-    assert [name for name in public if not re.search(rf"[`.]{name}\b", text)] == []
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("api.md", [*torchsal.__all__, *torchsal.nn.__all__, *torchsal.functional.__all__]),
+        ("models.md", torchsal.list_models()),
+    ],
+    ids=["api", "models"],
+)
+def test_the_lists_are_complete(page, names):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def test_every_layer_has_a_picture():
+    text = (ROOT / "docs" / "layers.md").read_text("utf-8")
+    layers = set(torchsal.nn.__all__) - {"Fraction", "Positive", "paper_parameters"}
+    assert set(re.findall(r"pictures/layers/(\w+)\.jpg", text)) == layers

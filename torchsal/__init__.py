@@ -1,11 +1,15 @@
-"""Differentiable salient-object-detection layers for PyTorch."""
+"""Differentiable salient-object-detection layers for PyTorch.
+
+``create_model`` builds a whole detector, and ``torchsal.nn`` holds the layers. The packages ``apps``,
+``data``, ``lightning`` and ``metrics`` are imported by name, as in ``from torchsal import apps``.
+"""
 
 from torchsal import functional, nn
 from torchsal.data import read_image, read_map, read_mask, write_image
 from torchsal.exporting import export
 from torchsal.models import create_model, list_models, load_model, save_weights
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "create_model",

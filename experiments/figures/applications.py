@@ -4,39 +4,15 @@ import sys
 
 import numpy as np
 import torch
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from skimage import data
-from torch import Tensor, nn
+from torch import nn
 
 import torchsal
-from experiments.common.tables import DOCS
+from experiments.figures.drawing import PICTURES, as_tensor, on_checks, save, sheet
 from torchsal import apps
 from torchsal.apps.scaling import resize_picture
-
-HEIGHT = 2.2  # of a row, in inches
-
-
-def as_tensor(photo: np.ndarray) -> Tensor:
-    return torch.from_numpy(photo).permute(2, 0, 1) / 255
-
-
-def on_checks(cutout: Tensor) -> Tensor:
-    rows, columns = (torch.arange(side) // 16 for side in cutout.shape[1:])
-    return (0.75 + 0.2 * ((rows[:, None] + columns) % 2)).lerp(cutout[:3], cutout[3:])
-
-
-def row_of(pictures: dict[str, Tensor]) -> tuple[Figure, list[Axes]]:
-    """The pictures side by side at one height, under their titles."""
-    aspects = [picture.size(2) / picture.size(1) for picture in pictures.values()]
-    figure = Figure(figsize=(HEIGHT * sum(aspects), HEIGHT + 0.3), layout="constrained")
-    axes = list(figure.subplots(1, len(pictures), width_ratios=aspects))
-    for axis, (title, picture) in zip(axes, pictures.items(), strict=True):
-        axis.imshow(picture.float().expand(3, -1, -1).permute(1, 2, 0).clamp(0, 1))
-        axis.set_title(title)
-        axis.set_axis_off()
-    return figure, axes
 
 
 def cutouts(model: nn.Module) -> Figure:
@@ -50,7 +26,7 @@ def cutouts(model: nn.Module) -> Figure:
         "cut-out": on_checks(cutout),
         "its edge, on blue": apps.flatten(cutout, (0.1, 0.3, 0.7))[:, :160, 130:290],
     }
-    return row_of(pictures)[0]
+    return sheet(pictures)
 
 
 def choices() -> Figure:
@@ -59,12 +35,12 @@ def choices() -> Figure:
     marks: dict[str, dict] = {
         "no marks": {},
         "one point": {"keep": [(412, 170)]},
-        "one kept, one dropped": {"keep": [(150, 400)], "drop": [(400, 440)]},
+        "keep and drop": {"keep": [(150, 400)], "drop": [(400, 440)]},
         "a box": {"box": (275, 340, 512, 512)},
     }
     cutouts = {title: apps.cutout(image, selector(**each), "fine") for title, each in marks.items()}
-    figure, axes = row_of({"photo": image} | {title: on_checks(each) for title, each in cutouts.items()})
-    for axis, each in zip(axes[1:], marks.values(), strict=True):
+    figure = sheet({"photo": image} | {title: on_checks(each) for title, each in cutouts.items()})
+    for axis, each in zip(figure.axes[1:], marks.values(), strict=True):
         for kind, colour in (("keep", "lime"), ("drop", "red")):
             axis.scatter(*np.reshape(each.get(kind, []), (-1, 2)).T, s=60, c=colour, edgecolors="black")
         if "box" in each:
@@ -82,7 +58,7 @@ def crops(model: nn.Module) -> Figure:
         "16:9": apps.crop(image, saliency, aspect=16 / 9),
         "16:9, keep_head=False": apps.crop(image, saliency, aspect=16 / 9, keep_head=False),
     }
-    return row_of(pictures)[0]
+    return sheet(pictures)
 
 
 def retargeted(model: nn.Module) -> Figure:
@@ -93,7 +69,7 @@ def retargeted(model: nn.Module) -> Figure:
         "scaled": resize_picture(image, height, width),
         "retargeted": apps.retarget(image, model(image[None])[0], width=width, height=height),
     }
-    return row_of(pictures)[0]
+    return sheet(pictures)
 
 
 @torch.no_grad()
@@ -106,7 +82,7 @@ def main(name: str = "deep") -> None:
         "retargeted": retargeted(model),
     }
     for title, figure in figures.items():
-        figure.savefig(DOCS / f"{title}.jpg", dpi=100, pil_kwargs={"quality": 85})
+        save(figure, PICTURES / f"{title}.jpg")
 
 
 if __name__ == "__main__":

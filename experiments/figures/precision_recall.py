@@ -9,7 +9,7 @@ from experiments.accuracy.baselines import Explained
 from experiments.accuracy.papers import jiang_parts, li_parts
 from experiments.accuracy.rows import Row
 from experiments.accuracy.scoring import Scorer
-from experiments.common.tables import DOCS
+from experiments.figures.drawing import PICTURES
 
 LI_MAPS = {"both maps": "fused", "the SVM map": "svm", "the hypergraph map": "hypergraph"}
 
@@ -24,7 +24,7 @@ def draw(score: Scorer, panels: dict[str, dict[str, Row]], name: str) -> None:
         axis.set(title=title, xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0.2, 0.9))
         axis.grid(alpha=0.3)
         axis.legend(loc="lower left")
-    figure.savefig(DOCS / name, dpi=80)
+    figure.savefig(PICTURES / name, dpi=80)
 
 
 def main(score: Scorer) -> None:

@@ -1,4 +1,4 @@
-"""Redraw Jiang's Fig. 2, harmonic against raw-weight profits: python -m experiments.harmonic_figure"""
+"""Redraw Jiang's Fig. 2 on two kinds of profit: python -m experiments.figures.harmonic_profits"""
 
 import math
 
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 
-from experiments.common.tables import DOCS
+from experiments.figures.drawing import PICTURES
 from torchsal.functional import harmonic_profits, open_facilities
 from torchsal.functional.graphs import knn_affinity
 
@@ -50,7 +50,7 @@ def main() -> None:
             axis.set_title(f"{title}: ARI {adjusted_rand_score(truth, regions):.2f}")
         for axis in axes:
             axis.set(aspect="equal", xticks=[], yticks=[])
-    figure.savefig(DOCS / "harmonic-profits.png", dpi=70)
+    figure.savefig(PICTURES / "harmonic-profits.png", dpi=70)
 
 
 if __name__ == "__main__":
