@@ -1,5 +1,6 @@
-"""What the site's Markdown needs beyond the usual: equations and doctests. zensical.toml names this file."""
+"""What the site needs beyond Zensical's own: equations, doctests, and failure on a faulty docstring."""
 
+import logging
 import re
 
 from latex2mathml.converter import convert
@@ -26,7 +27,19 @@ class Doctests(Preprocessor):
         return DOCTEST.sub(r"```pycon\n\g<0>\n```", "\n".join(lines)).split("\n")
 
 
+class Strict(logging.Handler):
+    """Zensical's --strict does not see the warnings of the docstring parser."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        raise ValueError(record.getMessage())
+
+
 class SiteMarkdown(Extension):
+    """The extension that zensical.toml names."""
+
     def extendMarkdown(self, md: Markdown) -> None:
         md.inlinePatterns.register(Equations(EQUATION, md), "equations", 185)  # after code, before escapes
         md.preprocessors.register(Doctests(md), "doctests", 29)  # before fenced code
+
+
+logging.getLogger().addHandler(Strict(logging.WARNING))

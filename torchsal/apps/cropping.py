@@ -34,10 +34,12 @@ def crop(
 
     Args:
         saliency: (1,H,W) or (B,1,H,W).
-        width, height: the result's exact size.
+        width: the result's exact width, in pixels.
+        height: the result's exact height.
         aspect: in place of a size, width over height; the window is the largest of that shape.
         scale: with a size, take the largest window of its shape and scale that to the size: a thumbnail.
-        protect, keep_head: see ``best_window``.
+        protect: bool, of the map's shape. Only the windows that hold the most of it are considered.
+        keep_head: move a window that would cut off the top of its subject up to there.
     """
     check_pair(image, saliency, alpha=True)
     check_protect(protect, saliency)

@@ -51,7 +51,8 @@ class Selector:
         """The object's "fine" map (1,H,W) in [0,1]. Each call stands alone, so pass all the marks so far.
 
         Args:
-            keep, drop: pixels (x, y) on the object and off it. Each gets its label.
+            keep: pixels (x, y) on the object. Each is 1 in the result.
+            drop: pixels (x, y) off the object. Each is 0 in the result.
             box: (left, top, right, bottom) around the object, with right and bottom just beyond it. Nothing
                 is kept outside.
             scribbles: (1,H,W) or (H,W); above 0 keeps a pixel, below 0 drops it, and 0 says nothing.
