@@ -4,6 +4,7 @@ import pytest
 import torch
 from PIL import Image
 
+from tests.systems import posix_only
 from torchsal.apps.planning import plan_jobs
 from torchsal.data import write_image
 
@@ -43,6 +44,7 @@ def test_several_kinds_get_a_folder_each_and_one_picture_may_be_named():
     assert targets(["a.jpg"], "small.jpg") == ["small.jpg"]
 
 
+@posix_only
 @pytest.mark.parametrize("out", ["in", "in/../in", "link", "in/a.png"])
 def test_an_input_is_never_replaced(out):
     make("in/a.png")

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from tests import toys
+from tests.systems import posix_only
 from torchsal import create_model, load_model
 from torchsal.cli import main
 from torchsal.models.registry import MODELS, Registered
@@ -75,6 +76,7 @@ def test_the_best_epoch_is_kept_and_the_recorded_config_repeats_the_run(tmp_path
     torch.testing.assert_close(state("again/weights.pt"), state("run/weights.pt"), rtol=0, atol=0)
 
 
+@posix_only
 def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
     killer = json.dumps([{"class_path": "__main__.KillAtStep", "init_args": {"step": 6}}])
     assert in_new_process(command("killed", "--trainer.callbacks", killer)) == -signal.SIGKILL
@@ -85,6 +87,7 @@ def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
         torch.testing.assert_close(state(f"killed/{file}"), state(f"unbroken/{file}"), rtol=0, atol=0)
 
 
+@posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
 def test_a_stopped_run_does_not_pass_for_a_finished_one(name):
     stopper = json.dumps({"class_path": "__main__.KillAtStep", "init_args": {"step": 2, "name": name}})

@@ -1,9 +1,9 @@
 import os
-import sys
 
 import pytest
 
 from tests import toys
+from tests.systems import posix_only
 from torchsal import __version__, load_model
 from torchsal.cli import COMMANDS, main
 from torchsal.models.registry import MODELS, Registered
@@ -25,7 +25,8 @@ WRITERS = {
 def home(tmp_path, monkeypatch):
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
     monkeypatch.setitem(MODELS, "toy", Registered(toys.Toy))
     toys.make_data(tmp_path / "data", 2)
     yield tmp_path
@@ -75,7 +76,7 @@ def test_the_program_itself(capsys):
     assert __version__ in capsys.readouterr().out
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="names a pipe by its descriptor")
+@posix_only
 def test_a_config_is_read_once_so_that_it_may_be_a_pipe(home):
     reader, writer = os.pipe()
     os.write(writer, "\ufeffmodel: toy\noption: invert=true\ndata: ~/data\nout: ~/猫".encode())

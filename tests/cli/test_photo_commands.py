@@ -10,6 +10,7 @@ from PIL import Image
 from skimage import data
 
 import torchsal
+from tests.systems import posix_only
 from torchsal.cli import main
 
 MODEL = ["--model", "chm"]
@@ -131,6 +132,7 @@ def test_a_bad_choice_of_model_is_one_line(photo, tmp_path, capsys, choice, mess
     assert not (tmp_path / "out").exists()
 
 
+@posix_only
 def test_a_terminated_run_leaves_whole_files_only(photo, tmp_path):
     for index in range(500):
         (photo.parent / f"{index}.png").hardlink_to(photo)

@@ -1,8 +1,10 @@
 import pytest
 
+from tests.systems import posix_only
 from torchsal.data import atomic_write, find_images
 
 
+@posix_only
 def test_images_are_found_in_order_and_litter_is_not(tmp_path):
     photos = ["a.JPG", "b c.png", "sub/deeper/é.webp", "x.jpg/inside.tif"]
     litter = [
@@ -21,6 +23,7 @@ def test_images_are_found_in_order_and_litter_is_not(tmp_path):
     assert find_images(tmp_path) == [tmp_path / name for name in photos]
 
 
+@posix_only
 def test_a_linked_folder_is_followed(tmp_path):
     for name in ("photos", "elsewhere"):
         (tmp_path / name).mkdir()

@@ -308,7 +308,7 @@ def test_heic_is_read_upright_or_its_extra_is_named(tmp_path, monkeypatch):
     stored.save(tmp_path / "a.heic", quality=-1, chroma=444, exif=exif.tobytes())
     assert np.abs(levels(tmp_path / "a.heic") - PIXELS).mean() < 2
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(ValueError, match=r"a\.heic: HEIC needs pillow-heif: run pip install '\.\[heif\]'"):
+    with pytest.raises(ValueError, match=r"a\.heic: HEIC needs pillow-heif: run pip install .\.\[heif\]"):
         read_image(tmp_path / "a.heic")
 
 

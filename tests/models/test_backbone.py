@@ -37,7 +37,7 @@ def test_training_leaves_the_normalisation_alone(freeze):
 
 def test_a_missing_extra_is_one_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(ImportError, match=r"^[^\n]*pip install '\.\[deep\]' in torchsal's source folder$"):
+    with pytest.raises(ImportError, match=r"^[^\n]*pip install .\.\[deep\]. in torchsal's source folder$"):
         Backbone("test_vit", 64)
 
 
