@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torchsal.models.migration import FORMAT_1_DEFAULTS, with_format_1_defaults
 
 Build = Callable[[str, dict[str, Any]], nn.Module]
+OPTIONAL = ("backbone.", "refiner.detail.")  # a state may leave these parts out
 
 
 def accept_format_1_state(model: Any, build: Build) -> None:
@@ -38,4 +39,5 @@ def _adopt_defaults(
 
 
 def _shapes(state: Mapping[str, Tensor], prefix: str = "") -> dict[str, Any]:
-    return {key.removeprefix(prefix): value.shape for key, value in state.items() if key.startswith(prefix)}
+    shapes = {key.removeprefix(prefix): value.shape for key, value in state.items() if key.startswith(prefix)}
+    return {key: shape for key, shape in shapes.items() if not key.startswith(OPTIONAL)}

@@ -101,10 +101,15 @@ _PAPER_SUBMODULAR = _SUBMODULAR | {
     "smooth_space": 0.0,
     "sharpness": 0.0,
 }
+_DEEP = {"width": 80, "depth": 2, "detail": 16, "block": False, "frame": False}
 FORMAT_1_DEFAULTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # by default, and in the paper preset
     "hypergraph": (_HYPERGRAPH, _PAPER_HYPERGRAPH),
     "chm": (_CHM, _PAPER_CHM),
     "submodular": (_SUBMODULAR, _PAPER_SUBMODULAR),
+    "fused": ({"level": False}, {}),
+    "fused-fast": ({"level": False}, {}),
+    "deep": (_DEEP, {}),
+    "deep-fast": (_DEEP | {"size": 288, "grid": 20}, {}),
 }
 
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from torchsal.functional.checks import check_images
 from torchsal.functional.linalg import at_least_float32
-from torchsal.models.compact.framing import content_window, resample_window
 from torchsal.models.compact.network import Network
+from torchsal.models.framing import back_in_frame, content_window, resample_window
 from torchsal.models.options import Between
 from torchsal.models.refined_detector import RefinedDetector
 from torchsal.models.registry import register
@@ -22,7 +22,7 @@ class Compact(RefinedDetector):
     Args:
         size: the side of the working image, a multiple of 16.
         grid: the refiner's superpixels along each side.
-        hard: assign each pixel to one superpixel.
+        hard: run the exact discrete steps of the context block and of the refiner.
     """
 
     def __init__(
@@ -41,8 +41,7 @@ class Compact(RefinedDetector):
         centre, extent = content_window(photos)
         working = resample_window(photos, centre, extent, self.size)
         logits, cells = self.network(working)
-        # Back in the photo's frame, where the margins are surely background.
-        coarse = resample_window(logits.to(photos.dtype) + 12, -centre / extent, 1 / extent, self.size) - 12
+        coarse = back_in_frame(logits, centre, extent, self.size)
         score = self.refiner(coarse, photos)
         maps = self.map_of(score, working, images)
         return {"cells": cells, "coarse": coarse, "score": score, "map": maps}

@@ -7,20 +7,29 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.nn import SaliencyContext
 
 
 class Context(nn.Module):
     """Merges feature maps on the grid of the first, and weighs each cell against the whole image."""
 
-    def __init__(self, channels: Sequence[int], width: int, depth: int) -> None:
+    def __init__(self, channels: Sequence[int], width: int, depth: int, block: bool, hard: bool) -> None:
         super().__init__()
         self.projections = nn.ModuleList(nn.Linear(count, width) for count in channels)
         self.position = nn.Linear(4, width)
         self.blocks = nn.Sequential(*(_Block(width) for _ in range(depth)))
         self.norm = nn.LayerNorm(width)
+        self.guess = nn.Conv2d(width, 1, 1) if block else None
+        self.block = SaliencyContext(width, grid=14, hard=hard) if block else None
 
     def forward(self, features: list[Tensor]) -> Tensor:
         """Maps (B,C,h,w) of any sizes give (B,width,h,w)."""
+        cells = self.attend(features)
+        if self.block is not None and self.guess is not None:
+            return self.block(cells, self.guess(cells))
+        return cells
+
+    def attend(self, features: list[Tensor]) -> Tensor:
         position = pixel_positions(features[0]) * 2
         cells = self.position(_last(torch.cat([position, position.square()], 1)))
         for index, projection in enumerate(self.projections):

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torchsal.functional.checks import check_images
 from torchsal.functional.linalg import at_least_float32
 from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
 from torchsal.models.deep.decoder import Context, Detail
+from torchsal.models.framing import back_in_frame, content_window, resample_window
 from torchsal.models.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
@@ -34,8 +36,10 @@ class Deep(BackboneDetector):
         dropout: the share of the backbone's channels that ``training_maps`` hides from the head.
         refine: false skips the refiner, which makes the first epochs of training several times cheaper.
         grid: the refiner's superpixels along each side.
-        hard: assign each pixel to one superpixel.
+        hard: run the exact discrete steps of the refiner and of the block.
         precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
+        block: end the head's attention with a ``SaliencyContext``.
+        frame: crop plain margins away first, so that a padded photo's object keeps its size.
     """
 
     source: Tensor
@@ -47,14 +51,16 @@ class Deep(BackboneDetector):
         size: int = 308,
         freeze: bool = True,
         pretrained: bool = True,
-        width: int = 80,
+        width: int = 128,
         depth: int = 2,
-        detail: int = 16,
+        detail: int = 24,
         dropout: float = 0.1,
         refine: bool = True,
         grid: int = 24,
         hard: bool = False,
         precision: Precision = "float32",
+        block: bool = True,
+        frame: bool = True,
     ) -> None:
         super().__init__(
             size,
@@ -66,29 +72,34 @@ class Deep(BackboneDetector):
         self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
         self.register_buffer("source", torch.tensor(list(f"{backbone} {list(stages)}".encode())).byte())
         self.dropout = float(dropout)
-        self.context = Context(channels[self.fine :], width, depth)
+        self.context = Context(channels[self.fine :], width, depth, block, hard)
         self.detail = Detail(width, channels[: self.fine], detail)
-        self.refine = refine
+        self.refine, self.frame = refine, frame
         self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard).requires_grad_(refine)
 
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
-        working = self.working_copy(images)
-        found = self._decode(self.backbone(working), working, images)
-        found["map"] = self.map_of(found["score"], working, images)
-        return found
+        return self._find(images, 0.0)
 
     def training_maps(self, images: Tensor) -> Tensor:
         """The map with dropout, which stands in for augmentation on cached features."""
-        working = self.working_copy(images)
-        features = [torch.nn.functional.dropout2d(maps, self.dropout) for maps in self.backbone(working)]
-        return self._decode(features, working, images)["score"].sigmoid()
+        return self._find(images, self.dropout)["score"].sigmoid()
 
-    def _decode(self, features: list[Tensor], working: Tensor, images: Tensor) -> dict[str, Tensor]:
+    def _find(self, images: Tensor, dropout: float) -> dict[str, Tensor]:
+        check_images(images)
+        photos = at_least_float32(images)
+        centre, extent = content_window(photos)
+        if not self.frame:
+            centre, extent = torch.zeros_like(centre), torch.ones_like(extent)
+        working = resample_window(photos, centre, extent, self.size).clamp(0, 1)
+        features = self.backbone(working)
+        if dropout > 0:
+            features = [torch.nn.functional.dropout2d(maps, dropout) for maps in features]
         cells = self.context(features[self.fine :])
-        coarse = at_least_float32(self.detail(cells, features[: self.fine], working))
-        score = self.refiner(coarse, images) if self.refine else coarse
-        return {"cells": cells, "coarse": coarse, "score": score}
+        logits = self.detail(cells, features[: self.fine], working)
+        coarse = back_in_frame(logits, centre, extent, logits.size(-1))
+        score = self.refiner(coarse, photos) if self.refine else coarse
+        return {"cells": cells, "coarse": coarse, "score": score, "map": self.map_of(score, working, images)}
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         # A head can fit another backbone's shapes, and would then give nonsense without a word.
@@ -104,4 +115,13 @@ class Deep(BackboneDetector):
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
-register("deep-fast", shipped="trained", backbone=MOBILENET, stages=(1, 2, 3, 4), size=288, grid=20)(Deep)
+register(
+    "deep-fast",
+    shipped="trained",
+    backbone=MOBILENET,
+    stages=(1, 2, 3, 4),
+    size=256,
+    width=96,
+    depth=3,
+    grid=16,
+)(Deep)

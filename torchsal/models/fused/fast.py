@@ -6,6 +6,7 @@ from torch.nn.functional import softplus
 
 from torchsal.functional.colour import opponent_colours
 from torchsal.models.fused.learned_graph import LearnedGraph
+from torchsal.models.fused.levels import levelled
 from torchsal.models.registry import register
 from torchsal.models.superpixel_detector import SuperpixelDetector
 from torchsal.models.superpixel_network import SuperpixelNetwork
@@ -19,12 +20,14 @@ class FusedFast(SuperpixelDetector):
     Args:
         size: the working size.
         grid: superpixels along each side.
+        level: first stretch the brightness to the full range, so that poor light does not matter.
     """
 
     map_kind = "coarse"
 
-    def __init__(self, size: int = 80, grid: int = 10, hard: bool = False) -> None:
+    def __init__(self, size: int = 80, grid: int = 10, hard: bool = False, level: bool = True) -> None:
         super().__init__(size, grid, compactness=0.15, steps=1)
+        self.level = level
         self.colour_scales = Positive([0.4, 4.0, 2.5])
         self.sample_weights = Positive([0.003, 0.03])  # of every superpixel, and what the border adds
         self.svm = LSSVM(c=100.0, kernel="rbf", gamma=0.15)
@@ -38,7 +41,7 @@ class FusedFast(SuperpixelDetector):
     @torch.jit.export
     def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
         working = self.working_copy(images)
-        colours = opponent_colours(working)
+        colours = opponent_colours(levelled(working) if self.level else working)
         nodes = self.nodes(colours, images, segments)
 
         border = nodes.sides.amax(1).clamp(max=1)

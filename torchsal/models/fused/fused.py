@@ -13,6 +13,7 @@ from torchsal.functional.pooling import unpool
 from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
+from torchsal.models.fused.levels import levelled
 from torchsal.models.options import Grid, Size
 from torchsal.models.registry import register
 from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
@@ -79,6 +80,7 @@ class Fused(SuperpixelDetector):
             mirrored, and their maps are averaged. Training uses the first alone.
         layers: any of svm, hypergraph, facility and harmonic. With none, the map is the encoder's own.
         hard: run the layers' exact discrete steps.
+        level: first stretch the brightness to the full range, so that poor light does not matter.
     """
 
     map_kind = "coarse"
@@ -94,11 +96,13 @@ class Fused(SuperpixelDetector):
             "harmonic",
         ),
         hard: bool = False,
+        level: bool = True,
     ) -> None:
         if not views or not set(layers) <= set(CUES):
             raise ValueError(f"expected a view, and layers among {', '.join(CUES)}, got {views} and {layers}")
         super().__init__(size, views[0][0], compactness=0.15, steps=2)
         self.views = [(grid, encoder_size) for grid, encoder_size in views]
+        self.level = level
         self.encoder = Encoder()
         self.describe = Describe() if layers else None
         self.decide = Decide(layers, hard) if layers else None
@@ -130,6 +134,7 @@ class Fused(SuperpixelDetector):
         """The logits (B,1,size,size) of the encoder, and of the layers on top of it."""
         grid, encoder_size = self.views[index]
         mirror = index % 2 == 1
+        working = levelled(working) if self.level else working
         working = working.flip(-1) if mirror else working
         texture, features, logits = self.encoder(resize(working, encoder_size, encoder_size))
         coarse = enlarge(logits, self.size, self.size)

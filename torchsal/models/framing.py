@@ -32,6 +32,11 @@ def resample_window(maps: Tensor, centre: Tensor, extent: Tensor, side: int) -> 
     return matmul(torch.cat(rows, 1), across.mT).unflatten(1, [maps.size(1), side])
 
 
+def back_in_frame(logits: Tensor, centre: Tensor, extent: Tensor, side: int) -> Tensor:
+    """A window's logits as a square of the whole photo, in which the margins are surely background."""
+    return resample_window(logits.to(centre.dtype) + 12, -centre / extent, 1 / extent, side) - 12
+
+
 def _weights(maps: Tensor, dim: int, centre: Tensor, extent: Tensor, side: int) -> Tensor:
     """A triangle filter (B,side,length) along one dimension."""
     extent = extent.view(-1, 1, 1)
