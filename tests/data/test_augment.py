@@ -15,7 +15,9 @@ def test_a_photo_and_its_mask_move_together():
     assert {bool(mask[..., :15].sum() > mask[..., 15:].sum()) for _, mask in results} == {True, False}
 
 
-@pytest.mark.parametrize("change", ["brightness", "contrast", "saturation", "hue", "shuffle_channels"])
+@pytest.mark.parametrize(
+    "change", ["brightness", "contrast", "saturation", "hue", "shuffle_channels", "grey"]
+)
 def test_a_colour_change_leaves_the_mask_alone(change):
     torch.manual_seed(0)
     photo = torch.randint(256, (3, 40, 60), dtype=torch.uint8)

@@ -19,6 +19,7 @@ class Augment:
         saturation: the largest relative change of saturation.
         hue: the largest turn of hue, up to 0.5. It costs more than all the others together.
         shuffle_channels: the probability of permuting red, green and blue, which is a cheap change of hue.
+        grey: the probability of taking all colour away.
     """
 
     flip: float = 0.5
@@ -28,6 +29,7 @@ class Augment:
     saturation: float = 0.0
     hue: float = 0.0
     shuffle_channels: float = 0.0
+    grey: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -64,4 +66,6 @@ class Augment:
         image, mask = pair.float().div_(255).tensor_split([3])
         if shuffle < self.shuffle_channels:
             image = image[torch.randperm(3)]
+        if self.grey and torch.rand(()) < self.grey:
+            image = v2.functional.rgb_to_grayscale(image, 3)
         return self._jitter(image), mask
