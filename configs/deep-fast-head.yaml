@@ -11,7 +11,7 @@ train:
   weight_decay: 0.05
   val_keys: [max_f, max_f_of_mean_pr, mae, iou]
 data:
-  size: [288, 288]
+  size: [256, 256]
   batch_size: 8
   cache: true
   augment: {flip: 0.5}

@@ -1,5 +1,4 @@
-# `deep-fast`: the head of deep-fast-head.yaml, trained on through the refiner. The shipped head was trained through
-# the refiner's harmonic step alone, so this gives similar weights, not the same ones.
+# `deep-fast`: the head of deep-fast-head.yaml, trained on through the refiner.
 #   torchsal fit --config deep-fast --data.train DUTS-train --data.val DUTS-val
 model: deep-fast
 weights: runs/deep-fast-head/weights.pt
@@ -13,7 +12,7 @@ train:
   weight_decay: 0.05
   val_keys: [max_f, max_f_of_mean_pr, mae, iou]
 data:
-  size: [288, 288]
+  size: [256, 256]
   batch_size: 8
   augment: {flip: 0.5}
 trainer:

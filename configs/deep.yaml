@@ -1,5 +1,4 @@
-# `deep`: the head of deep-head.yaml, trained on through the refiner. The shipped head was trained through
-# the refiner's harmonic step alone, so this gives similar weights, not the same ones.
+# `deep`: the head of deep-head.yaml, trained on through the refiner.
 #   torchsal fit --config deep --data.train DUTS-train --data.val DUTS-val
 model: deep
 weights: runs/deep-head/weights.pt

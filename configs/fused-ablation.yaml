@@ -1,6 +1,7 @@
 # A short run of fused, from the same encoder, for each row of the ablation in docs/results.md.
 model: fused
 weights: untrained
+options: {level: false}
 out: runs/fused-ablation
 seed: 0
 train:

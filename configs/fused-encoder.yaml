@@ -1,7 +1,7 @@
 # The encoder alone, from which fused starts. `python -m experiments.train_shipped` runs it.
 model: fused
 weights: untrained
-options: {layers: [], size: 64}
+options: {layers: [], size: 64, level: false}
 out: runs/fused-encoder
 seed: 0
 train:

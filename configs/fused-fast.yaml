@@ -1,6 +1,7 @@
-# Makes the weights of fused-fast.
+# The main stage of fused-fast. fused-fast-grey.yaml continues from here.
 model: fused-fast
 weights: untrained
+options: {level: false}
 out: runs/fused-fast
 seed: 0
 train:

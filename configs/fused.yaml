@@ -1,6 +1,7 @@
-# Makes the weights of fused. `python -m experiments.train_shipped fused` starts it from fused-encoder's run.
+# The main stage of fused. `python -m experiments.train_shipped fused` starts it from fused-encoder's run.
 model: fused
 weights: untrained
+options: {level: false}
 out: runs/fused
 seed: 0
 train:

@@ -1,10 +1,11 @@
-"""Train the small shipped models into runs/ and then into the package.
+"""Train the shipped models into runs/ and then into the package.
 
-TORCHSAL_DATA=DATA python -m experiments.train_shipped refiner compact fused chm-tuned
+TORCHSAL_DATA=DATA python -m experiments.train_shipped refiner compact deep fused chm-tuned
 """
 
 import argparse
 import shutil
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,7 +13,7 @@ import yaml
 
 import torchsal
 from experiments.common.datasets import data_folder
-from experiments.training import compact, refiner
+from experiments.training import compact, heads, refiner
 from torchsal.cli import fit
 from torchsal.models.fused.cues import CUES
 from torchsal.models.registry import SHIPPED
@@ -20,6 +21,8 @@ from torchsal.models.registry import SHIPPED
 CONFIGS = Path(__file__).parents[1] / "configs"
 SCRIPTS = {
     "compact": compact.train,
+    "deep": partial(heads.train, "deep"),
+    "deep-fast": partial(heads.train, "deep-fast"),
     "refiner": refiner.train,
 }  # beyond what a config can say
 ABLATIONS: dict[str, tuple[str, str | None, list[str] | None]] = {
@@ -46,7 +49,7 @@ def train(config: str, run: str | None = None, layers: list[str] | None = None) 
         arguments = [f"--config={path}", f"--out={out}", "--resume"]
         arguments += [f"--data.{part}={data_folder(f'DUTS-{part}')}" for part in ("train", "val")]
         settings = yaml.safe_load(path.read_text())
-        if settings["model"] == "fused" and config != "fused-encoder":
+        if config in ("fused", "fused-ablation"):
             options = settings.get("options", {}) | ({} if layers is None else {"layers": layers})
             arguments.append(f"--weights={with_trained_encoder(options, out / 'start.pt')}")
         fit.main(arguments)
@@ -72,5 +75,11 @@ if __name__ == "__main__":
     for name in parser.parse_args().names:
         if name in SCRIPTS:
             SCRIPTS[name]()
+        elif name.startswith("fused"):
+            train(name)
+            last = train(f"{name}-grey").with_name(
+                "last.ckpt"
+            )  # DUTS-val has too few grey photos to choose by
+            torchsal.save_weights(torchsal.load_model(last), SHIPPED / f"{name}.pt")
         else:
             shutil.copyfile(train(name), SHIPPED / f"{name}.pt")

@@ -1,4 +1,8 @@
-"""Train ``compact`` from random weights, on DUTS and made scenes, with DINOv2-small as a teacher."""
+"""Train ``compact`` from random weights, on DUTS and made scenes.
+
+The long first stage has DINOv2-small as a teacher. The short second one adds the context block, at the full
+working size, with more small objects, grey photos and empty scenes.
+"""
 
 import random
 from pathlib import Path
@@ -9,43 +13,72 @@ from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
 import torchsal
-from experiments.common.datasets import data_folder, dataset
-from experiments.training import scenes
+from experiments.training import pool, scenes
 from experiments.training.loop import kept, run
-from experiments.training.teacher import COMPONENTS, SIDE, taught_photos
-from experiments.training.views import random_views
-from torchsal.data import find_images
+from experiments.training.objective import mask_loss
+from experiments.training.teacher import COMPONENTS, principal_features
+from experiments.training.views import Views, random_views
 from torchsal.models.compact.network import WIDTHS, Network
 from torchsal.models.registry import SHIPPED
 
 RUN = Path("runs/compact")
-SIDES = [128] * 12_000 + [160] * 4500 + [192] * 4500  # of the images, at each step
-PHOTOS, MADE = 25, 7  # in a batch
+SIDES = [128] * 12_000 + [160] * 4500 + [192] * 4500  # of the images, at each step of the first stage
+PHOTOS, MADE = 25, 7  # in each of its batches
 LR, WEIGHT_DECAY = 0.003, 0.05
+FINISHING_STEPS, FINISHING_LR = 900, 0.0005
 
 
 def train() -> None:
     """Train, and write the weights into the package."""
-    photos, taught = kept(RUN / "taught.pt", lambda: taught_photos(dataset("DUTS-train-all").pairs))
-    made = kept(RUN / "made.pt", lambda: made_scenes(photos))
+    model = torchsal.create_model("compact", weights="untrained")
+    model.network.load_state_dict(kept(RUN / "taught.pt", learn_from_teacher))
+    finish(model.network.to(memory_format=torch.channels_last))
+    model.network.half()
+    torchsal.save_weights(model, SHIPPED / "compact.pt")
+
+
+def learn_from_teacher() -> dict[str, Tensor]:
+    """The first stage. Its batch statistics end up folded into the kernels."""
+    photos, made = pool.photos(), pool.made()
+    taught = kept(RUN / "teacher.pt", lambda: principal_features(photos[:, :3]))
     torch.manual_seed(0)
     student = Student()
 
     def loss_at(step: int) -> Tensor:
         chosen = torch.randint(len(photos), (PHOTOS,))
-        batch = torch.cat([photos[chosen], made[torch.randint(len(made), (MADE,))]])
-        images, masks, features, known = random_views(
-            batch, F.pad(taught[chosen], [0] * 7 + [MADE]), SIDES[step]
-        )
-        known[PHOTOS:] = False
-        return student.loss(images, masks, features, known)
+        batch = torch.cat([photos[chosen], pool.sample(made, MADE)])
+        views = random_views(batch, SIDES[step], F.pad(taught[chosen], [0] * 7 + [MADE]))
+        views.known[PHOTOS:] = False
+        return student.loss(views)
 
-    run(student, loss_at, len(SIDES), LR, WEIGHT_DECAY, RUN / "last.pt")
-    ship(student)
+    run(student, loss_at, len(SIDES), LR, WEIGHT_DECAY, RUN / "first.pt")
+    network = student.network.eval()
+    for name, part in list(network.named_modules()):
+        if isinstance(part, _Normalised):
+            network.set_submodule(name, fuse_conv_bn_eval(*part))
+    return network.state_dict()
+
+
+def finish(network: Network) -> None:
+    """The second stage."""
+    photos, made, textures = pool.photos(), pool.made(), pool.textures()
+    weights = pool.small_objects_first(photos)
+
+    def loss_at(step: int) -> Tensor:
+        empty = [scenes.texture(random.choice(textures), pool.SIDE, 0.8), scenes.blotches(pool.SIDE)]
+        fresh = torch.stack(empty[: 1 + step % 2]).mul(255).byte()
+        batch = torch.cat([photos[weights.multinomial(12)], fresh, pool.sample(made, 4 - len(fresh))])
+        images, masks = random_views(batch, pool.SIDE)[:2]
+        images[:2] = images[:2].mean(1, keepdim=True)
+        quarter, eighth, cells = network.encode(images)
+        guess = network.guess(cells)
+        return mask_loss(network.decode(quarter, eighth, network.context(cells, guess)), guess, masks)
+
+    run(network, loss_at, FINISHING_STEPS, FINISHING_LR, WEIGHT_DECAY, RUN / "second.pt")
 
 
 class Student(nn.Module):
-    """The network with batch normalisation, and two heads that only training uses."""
+    """The network with batch normalisation and without its context block, and a head for the teacher."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,67 +87,17 @@ class Student(nn.Module):
             for index, layer in enumerate(layers):
                 if isinstance(layer, nn.Conv2d):
                     layers[index] = _Normalised(layer, nn.BatchNorm2d(layer.out_channels))
-        self.taught, self.guess = nn.Conv2d(WIDTHS[-1], COMPONENTS, 1), nn.Conv2d(WIDTHS[-1], 1, 1)
+        self.taught = nn.Conv2d(WIDTHS[-1], COMPONENTS, 1)
         self.to(memory_format=torch.channels_last)
 
-    def loss(self, images: Tensor, masks: Tensor, features: Tensor, known: Tensor) -> Tensor:
+    def loss(self, views: Views) -> Tensor:
         with torch.autocast("cpu"):
-            logits, cells = self.network(images)
-            guess, learned = self.guess(cells), self.taught(cells)
-        logits, masks = logits.float(), F.avg_pool2d(masks, 2)
-        shared, total = (logits.sigmoid() * masks).sum((1, 2, 3)), (logits.sigmoid() + masks).sum((1, 2, 3))
-        return (
-            F.binary_cross_entropy_with_logits(logits, masks)
-            + (1 - (shared + 1) / (total - shared + 1)).mean()
-            + 0.3 * F.binary_cross_entropy_with_logits(guess.float(), F.avg_pool2d(masks, 8))
-            + 2 * ((learned.float() - features).square().mean(1, keepdim=True) * known).mean()
-        )
+            quarter, eighth, cells = self.network.encode(views.images)
+            logits = self.network.decode(quarter, eighth, cells)
+            guess, learned = self.network.guess(cells), self.taught(cells)
+        missed = (learned.float() - views.features).square().mean(1, keepdim=True) * views.known
+        return mask_loss(logits, guess, views.masks) + 2 * missed.mean()
 
 
 class _Normalised(nn.Sequential):
     """A convolution and its batch normalisation."""
-
-
-def ship(student: Student) -> None:
-    """Fold the batch statistics into the kernels, and store the network in half precision."""
-    network = student.network.eval()
-    for name, part in list(network.named_modules()):
-        if isinstance(part, _Normalised):
-            network.set_submodule(name, fuse_conv_bn_eval(*part))
-    model = torchsal.create_model("compact", weights="untrained")
-    model.network.load_state_dict(network.state_dict())
-    model.network.half()
-    torchsal.save_weights(model, SHIPPED / "compact.pt")
-
-
-def made_scenes(photos: Tensor) -> Tensor:
-    """Empty scenes, products, logos and small objects, as uint8 (N,4,SIDE,SIDE)."""
-    textures = [torchsal.read_image(path) for path in find_images(data_folder("Textures-train"))]
-
-    def whole_object() -> Tensor:
-        while True:
-            scene = random.choice(photos)
-            mask = scene[3]
-            cut_off = mask[0].any() or mask[:, [0, -1]].any() or (mask[-1].any() and random.random() > 0.3)
-            if mask.any() and not cut_off:
-                return scene / 255
-
-    def background() -> Tensor:
-        while (found := scenes.background(random.choice(photos) / 255)) is None:
-            pass
-        return found
-
-    def texture() -> Tensor:
-        return scenes.texture(random.choice(textures), SIDE)
-
-    kinds = [
-        (500, lambda: scenes.plain_ground(SIDE)),
-        (2400, texture),
-        (500, lambda: scenes.pasted(whole_object(), scenes.plain_ground(SIDE), 0.2, 0.9)),
-        (700, lambda: scenes.logo(scenes.plain_ground(SIDE))),
-        (1200, lambda: scenes.pasted(whole_object(), background(), 0.15, 0.55)),
-        (200, lambda: scenes.pasted(whole_object(), texture(), 0.15, 0.7)),
-    ]
-    return torch.stack(
-        [make().mul(255).round().clamp(0, 255).byte() for count, make in kinds for _ in range(count)]
-    )

@@ -25,7 +25,7 @@ def run(
         torch.manual_seed(step)
         random.seed(step)
         optimiser.step(loss_at(step), lr * min((step + 1) / 200, 1, (steps - step) / (0.7 * steps)))
-        if (step + 1) % 250 == 0:
+        if (step + 1) % 100 == 0 or step + 1 == steps:
             with atomic_write(path) as temporary:
                 torch.save((network.state_dict(), optimiser.state_dict(), step + 1), temporary)
 

@@ -32,12 +32,25 @@ def plain_ground(side: int) -> Tensor:
     return _without_object(ground.clamp(0, 1))
 
 
-def texture(photo: Tensor, side: int) -> Tensor:
-    """A random part of a photo (3,H,W) in which nothing stands out."""
-    part = _window(photo, random.uniform(0.3, 1), random.uniform(0.3, 1)).rot90(random.randrange(4), (1, 2))
+def texture(photo: Tensor, side: int, least: float = 0.3) -> Tensor:
+    """A random part of a photo (3,H,W) in which nothing stands out, with at least that share of each side."""
+    part = _window(photo, random.uniform(least, 1), random.uniform(least, 1)).rot90(
+        random.randrange(4), (1, 2)
+    )
     part = (_resized(part, side, side)[torch.randperm(3)] - float(random.random() < 0.3)).abs()
     light = 1 + _sometimes(_resized(0.25 * torch.randn(1, 3, 3), side, side))
     return _without_object((part * light).clamp(0, 1))
+
+
+def blotches(side: int) -> Tensor:
+    """Stains of a few colours all over a plain ground, so that none of them stands out."""
+    ground = plain_ground(side)[:3]
+    for _ in range(random.randint(1, 4)):
+        cells = random.randint(6, 20)
+        noise = sum(_resized(torch.randn(1, cells * k, cells * k), side, side) / k for k in (1, 2, 4))
+        stain = ((noise - random.uniform(0, 1)) * random.choice([1, 3, 10])).clamp(0, 1)
+        ground = ground.lerp(torch.rand(3, 1, 1), stain)
+    return _without_object(ground)
 
 
 def background(scene: Tensor) -> Tensor | None:

@@ -1,25 +1,18 @@
-"""Photos, masks and a teacher's features at one size, for the training of ``compact``."""
+"""A teacher's features, for the training of ``compact``."""
 
 import timm
 import torch
 from torch import Tensor
 
-from torchsal.data.datasets import TrainingDataset
-from torchsal.data.pairs import Pair
+from experiments.training.pool import SIDE
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL
 
-SIDE = 224
 COMPONENTS = 96
 
 
-def taught_photos(pairs: list[Pair]) -> tuple[Tensor, Tensor]:
-    """Photos with their masks (N,4,SIDE,SIDE) as uint8, and the teacher's features (N,COMPONENTS,16,16)."""
-    photos = TrainingDataset(pairs, (SIDE, SIDE), cache=True).cached
-    return photos, _principal_features(photos[:, :3])
-
-
 @torch.no_grad()
-def _principal_features(photos: Tensor) -> Tensor:
+def principal_features(photos: Tensor) -> Tensor:
+    """DINOv2-small's (N,COMPONENTS,16,16) for uint8 photos (N,3,SIDE,SIDE)."""
     teacher = timm.create_model(DINOV2_SMALL, pretrained=True, img_size=SIDE).eval().bfloat16()
     mean, std = (torch.tensor(teacher.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     tokens = torch.cat(

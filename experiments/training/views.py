@@ -1,12 +1,21 @@
 """Random views of a batch of scenes: cropped, letterboxed and lit anew."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 
-def random_views(scenes: Tensor, features: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """From uint8 scenes (B,4,H,W) and their features: images, masks, features and where they hold."""
+class Views(NamedTuple):
+    images: Tensor
+    masks: Tensor
+    features: Tensor | None  # seen through the same crop, at a sixteenth of the side
+    known: Tensor | None  # where they hold
+
+
+def random_views(scenes: Tensor, side: int, features: Tensor | None = None) -> Views:
+    """One view of each uint8 scene (B,4,H,W), and of its ``features`` if there are any."""
     count = len(scenes)
     boxed = _chance(count, 0.07).view(-1, 1)
     span = (0.62 + 0.5 * torch.rand(count, 1)).clamp(max=1) * (0.12 * torch.randn(count, 2)).exp()
@@ -24,10 +33,13 @@ def random_views(scenes: Tensor, features: Tensor, side: int) -> tuple[Tensor, T
         return F.grid_sample(maps.float(), grid, padding_mode="reflection", align_corners=False), outside
 
     pixels, outside = view(scenes, side)
-    features, beyond = view(features, side // 16)
     bar = (3 * torch.rand(count, 1, 1, 1) - 1).clamp(0, 1)
     images = torch.where(outside, bar, _relit(pixels[:, :3] / 255))
-    return images, pixels[:, 3:] / 255 * ~outside, features, ~beyond
+    masks = pixels[:, 3:] / 255 * ~outside
+    if features is None:
+        return Views(images, masks, None, None)
+    features, beyond = view(features, side // 16)
+    return Views(images, masks, features, ~beyond)
 
 
 def _relit(images: Tensor) -> Tensor:
