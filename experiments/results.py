@@ -4,25 +4,20 @@ import argparse
 from collections.abc import Callable
 
 import torchsal
-from experiments.accuracy import ablate_deep, baselines, papers, robustness, slic_accuracy
-from experiments.accuracy.rows import UNTRAINED, VAL, model, scores_table
+from experiments.accuracy import ablate_context, ablate_deep, baselines, papers, robustness, slic_accuracy
+from experiments.accuracy.rows import VAL, every_model, scores_table
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import publish
 from experiments.train_shipped import ABLATIONS, train
 
-FULL = [("ECSSD", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "iou")]
-FULL += [("SOD", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "voc_overlap")]
-DUTS_TE = [("DUTS-TE", key) for key in ("max_f", "max_f_of_mean_pr", "mae", "iou")]
+COLUMNS = [
+    (data, key) for data in ("ECSSD", "DUTS-TE", "SOD") for key in ("max_f", "max_f_of_mean_pr", "mae")
+]
 
 
 def models(score: Scorer) -> str:
-    rows = [("centre blob", baselines.CentreBlob), *map(model, UNTRAINED)]
-    rows += [
-        model("chm", weights="tuned"),
-        model("submodular", weights="tuned"),
-        *map(model, [name for name in torchsal.list_models() if name not in UNTRAINED]),
-    ]
-    return scores_table(score, FULL, rows)
+    rows = [("centre blob", baselines.CentreBlob), *every_model()]
+    return scores_table(score, [*COLUMNS, ("ECSSD", "iou")], rows)
 
 
 def fused_layers(score: Scorer) -> str:
@@ -45,7 +40,7 @@ TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
     "outlines": ("results.md", outlines),
     "robustness": ("results.md", lambda _: robustness.compare()),
-    "duts-te": ("results.md", lambda score: scores_table(score, DUTS_TE, [model("compact")])),
+    "context": ("results.md", lambda _: ablate_context.compare()),
     "slic": ("results.md", lambda _: slic_accuracy.compare()),
     **{name: ("methods.md", make) for name, make in papers.TABLES.items()},
 }

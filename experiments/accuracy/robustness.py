@@ -14,8 +14,8 @@ from experiments.common.tables import table
 from experiments.training import scenes
 from torchsal.data import find_images
 
-MODELS = ["compact", "fused", "deep-fast"]
-MADE, SIDE, STEP = 50, 320, 2  # made scenes of each kind, their side, and the stride through DUTS-val
+MODELS = ["compact", "deep-fast", "deep", "fused", "fused-fast"]
+MADE, SIDE, STEP = 30, 320, 4  # made scenes of each kind, their side, and the stride through DUTS-val
 
 
 def _eight_bit(change: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

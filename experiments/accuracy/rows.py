@@ -20,6 +20,13 @@ def model(name: str, **options: Any) -> Row:
     return label, partial(torchsal.create_model, name, **options)
 
 
+def every_model() -> list[Row]:
+    """The papers' methods, then their tuned forms, then the rest from the least accurate to the most."""
+    order = ["fused-fast", "fused", "deep-labelfree", "compact", "deep-fast", "deep"]
+    tuned = [model(name, weights="tuned") for name in torchsal.list_models("tuned")]
+    return [*map(model, UNTRAINED), *tuned, *map(model, order)]
+
+
 def scores_table(score: Scorer, columns: list[tuple[str, str]], rows: list[Row]) -> str:
     header = ["", *(f"{data} {key}" for data, key in columns)]
     return table(
