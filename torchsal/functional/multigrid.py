@@ -9,20 +9,32 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 DAMPING = 0.8  # of the Jacobi sweeps
-OVERSHOOT = 1.5  # piecewise constant corrections fall short
+# Piecewise constant corrections fall short. Its square must stay under 2, or a second cycle could diverge.
+OVERSHOOT = 1.4
 # To 0, relative to a node's degree. It keeps the system definite, but adds up over a region, so it has to be
 # far below the weakest edges that hold a region of millions of nodes.
 LEAK = 1e-21
+CHUNK = 1 << 18  # edges at a time, so that their temporaries stay in the cache
 SHORTFALL = 10  # how far one cycle's correction may fall short of the error
 
 
+class Graph(NamedTuple):
+    """Undirected edges, each listed once, and each node's tie to 0."""
+
+    first: Tensor  # (E,)
+    second: Tensor  # (E,)
+    weights: Tensor  # (E,)
+    ground: Tensor  # (N,)
+
+
 class Level(NamedTuple):
-    weights: Tensor  # sparse (N,N)
-    diagonal: Tensor  # (N,)
-    parents: Tensor  # (N,), each node's index on the next level
-    coarse_nodes: int
+    graph: Graph
+    adjacency: Tensor  # W, sparse (N,N)
+    steps: Tensor  # (N,), DAMPING over the diagonal
+    parents: Tensor  # (N,), each node's index on the next level; one past the last if it has no edges
 
 
 class Laplacian:
@@ -32,25 +44,21 @@ class Laplacian:
     """
 
     def __init__(self, edges: Tensor, weights: Tensor, ground: Tensor) -> None:
-        (rows, columns), weights = torch.cat([edges, edges.flip(0)], 1), weights.repeat(2)
-        rows, columns, weights = _merge_edges(rows, columns, weights, len(ground))
-        grounded = ground > 0
-        ground = ground.index_add(0, rows, weights, alpha=LEAK)
-        ground = torch.where(ground > 1e-290, ground, 1.0)
-        self.ground = ground
-        self.differences, self.flows = _incidence(rows, columns, weights, len(ground))
+        graph, grounded = _merged(edges[0], edges[1], weights, ground), [ground > 0]
+        ground = ground.add(_degrees(graph), alpha=LEAK)
+        graph = graph._replace(ground=torch.where(ground > 1e-290, ground, 1.0))
         self.levels: list[Level] = []
-        while not self.levels or len(rows) > 0:
-            parents = _aggregate(rows, columns, weights, len(ground))
-            matrix = _compress(rows, columns, weights, len(ground), len(ground))
-            diagonal = ground.index_add(0, rows, weights)
-            ground, grounded = parents.bincount(ground), parents.bincount(grounded.double()) > 0
-            self.levels.append(Level(matrix, diagonal, parents, len(ground)))
-            rows, columns, weights = _merge_edges(parents[rows], parents[columns], weights, len(ground))
-        self.components = ground  # of each connected component, now a single node
+        while len(graph.ground) > 0:
+            degrees = _degrees(graph)
+            parents, count = _aggregate(graph, degrees > 0)
+            steps = DAMPING / degrees.add_(graph.ground)
+            self.levels.append(Level(graph, _adjacency(graph), steps, parents))
+            ground = ground.new_zeros(count + 1).scatter_add_(0, parents, graph.ground)[:count]
+            grounded.append(parents[grounded[-1]].bincount(minlength=count + 1)[:count] > 0)
+            graph = _merged(parents[graph.first], parents[graph.second], graph.weights, ground)
+        self.grounded = grounded.pop()
         for level in reversed(self.levels):
-            grounded = grounded[level.parents]
-        self.grounded = grounded
+            self.grounded = grounded.pop() | pad(self.grounded, [0, 1])[level.parents]
 
     def solve(self, targets: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, Tensor]:
         """Solve for ``targets`` (B,N/B), a row for each of B separate graphs.
@@ -60,85 +68,111 @@ class Laplacian:
             largest entry. That is NaN for a graph that overflows, which does not hold up the others.
         """
         residual = targets * self.grounded.view_as(targets)
-        solution, direction = torch.zeros_like(residual), torch.zeros_like(residual)
+        # Every step works in the same memory, as fresh pages would cost more than the arithmetic.
+        solution, direction, image = (torch.zeros_like(residual) for _ in range(3))
+        # Each level has room for a guess, a temporary and a residual; its last column stands for no node.
+        rooms = [residual.new_zeros(3, len(level.steps) + 1) for level in self.levels]
         energy = torch.ones_like(residual[:, :1])
         for step in range(max_steps + 1):
             # Unlike the residual, the correction is in the solution's units and sees weakly tied regions.
-            correction = self._cycle(residual.flatten(), 0).view_as(residual)
+            correction = self._cycle(residual.flatten(), 0, rooms).view_as(residual)
             error = SHORTFALL * _ratio(_largest(correction), _largest(solution if step else correction))
             if not (error > tolerance).any() or step == max_steps:
                 break
             previous, energy = energy, _dot(residual, correction)
-            direction = correction.addcmul_(direction, _ratio(energy, previous))
-            flat = direction.flatten()
-            image = (self.ground * flat).addmv_(self.flows, self.differences @ flat).view_as(residual)
+            torch.addcmul(correction, direction, _ratio(energy, previous), out=direction)
+            _multiply(self.levels[0].graph, direction.view(-1), image.view(-1))
             length = _ratio(energy, _dot(direction, image))
             solution.addcmul_(direction, length)
             residual.addcmul_(image, length, value=-1)
         return solution, error
 
-    def _cycle(self, residual: Tensor, depth: int) -> Tensor:
-        """An approximate solution: smooth, correct on the next level, smooth again."""
-        if depth == len(self.levels):
-            return residual / self.components
-        weights, diagonal, parents, coarse_nodes = self.levels[depth]
-        guess = (residual / diagonal).mul_(DAMPING)
-        remainder = torch.addmv(residual, weights, guess, beta=1 - DAMPING)
-        coarse = self._cycle(remainder.new_zeros(coarse_nodes).scatter_add_(0, parents, remainder), depth + 1)
-        guess.add_(coarse.index_select(0, parents), alpha=OVERSHOOT)
-        return guess.lerp_(torch.addmv(residual, weights, guess).div_(diagonal), DAMPING)
+    def _cycle(self, residual: Tensor, depth: int, rooms: list[Tensor]) -> Tensor:
+        """An approximate solution: smooth, correct on the next level, smooth again. It lies in ``rooms``."""
+        (_, adjacency, steps, parents), (guess, spare, _) = self.levels[depth], rooms[depth][:, :-1]
+        torch.mul(residual, steps, out=guess)
+        if depth + 1 < len(self.levels):
+            coarse_guess, _, coarse_residual = rooms[depth + 1]
+            remainder = torch.addmv(residual, adjacency, guess, beta=1 - DAMPING, out=spare)
+            self._correct(coarse_residual.zero_().scatter_add_(0, parents, remainder)[:-1], depth + 1, rooms)
+            guess.add_(torch.index_select(coarse_guess, 0, parents, out=spare), alpha=OVERSHOOT)
+        pull = torch.addmv(residual, adjacency, guess, out=spare)
+        return guess.mul_(1 - DAMPING).addcmul_(pull, steps)
+
+    def _correct(self, residual: Tensor, depth: int, rooms: list[Tensor]) -> None:
+        """Every other level gets two cycles, without which the steps would grow quickly with the graph."""
+        guess = self._cycle(residual, depth, rooms)
+        if depth % 2 == 0:
+            first = guess.clone()
+            residual.sub_(_multiply(self.levels[depth].graph, first, guess))
+            self._cycle(residual, depth, rooms).add_(first)
 
 
-def _merge_edges(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> tuple[Tensor, Tensor, Tensor]:
+def _multiply(graph: Graph, values: Tensor, out: Tensor) -> Tensor:
+    """``(D - W + G) values`` from the difference along each edge, and so exact on a constant region.
+
+    ``D x - W x`` leaves rounding errors, which swamp a weak tie.
+    """
+    torch.mul(graph.ground, values, out=out)
+    for first, second, weights in zip(*(part.split(CHUNK) for part in graph[:3]), strict=True):
+        flow = values.index_select(0, first).sub_(values.index_select(0, second)).mul_(weights)
+        out.scatter_add_(0, first, flow).scatter_add_(0, second, flow.neg_())
+    return out
+
+
+def _merged(first: Tensor, second: Tensor, weights: Tensor, ground: Tensor) -> Graph:
     """Sort the edges, sum parallel ones, and drop loops and those of weight 0."""
-    kept = ((rows != columns) & (weights > 0)).nonzero().squeeze(1)
-    keys, order = (rows * nodes + columns)[kept].sort()
+    kept = ((first != second) & (weights > 0)).nonzero().squeeze(1)
+    keys, order = first.maximum(second).add_(first.minimum(second), alpha=len(ground))[kept].sort()
     keys, index = keys.unique_consecutive(return_inverse=True)
-    return keys // nodes, keys % nodes, index.bincount(weights[kept[order]]).to(weights.dtype)
+    sums = weights.new_zeros(len(keys)).scatter_add_(0, index, weights[kept[order]])
+    return Graph(keys // len(ground), keys % len(ground), sums, ground)
 
 
-def _aggregate(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> Tensor:
-    """Number the trees that form when each node joins its strongest neighbour."""
-    # A fixed, symmetric jitter keeps the trees small where weights are equal or rise steadily.
-    jitter = ((rows + 1) * (columns + 1) % 1000003 * 2654435761 % 1021).to(weights.dtype)
-    strength = weights * (1 + jitter / 1021)
-    best = weights.new_zeros(nodes).scatter_reduce_(0, rows, strength, "amax")
-    own = torch.arange(nodes, device=rows.device)
-    choices = torch.where(strength == best[rows], columns, nodes)
-    roots = own.scatter_reduce(0, rows, choices, "amin", include_self=False)
+def _degrees(graph: Graph) -> Tensor:
+    degrees = torch.zeros_like(graph.ground).scatter_add_(0, graph.first, graph.weights)
+    return degrees.scatter_add_(0, graph.second, graph.weights)
+
+
+def _aggregate(graph: Graph, linked: Tensor) -> tuple[Tensor, int]:
+    """Number the trees that form when each node joins its strongest neighbour, and count them.
+
+    A node that is not ``linked`` needs no coarser level, and gets the count as its number.
+    """
+    first, second, weights, ground = graph
+    # A fixed jitter keeps the trees small where weights are equal or rise steadily.
+    jitter = (first + 1).mul_(second + 1).remainder_(1000003).mul_(2654435761).remainder_(1021)
+    strength = jitter.to(weights.dtype).div_(1021).add_(1).mul_(weights)
+    best = torch.zeros_like(ground).scatter_reduce_(0, first, strength, "amax")
+    best.scatter_reduce_(0, second, strength, "amax")
+    own = torch.arange(len(ground), device=ground.device)
+    roots = torch.full_like(own, len(own))
+    for here, there in ((first, second), (second, first)):
+        roots.scatter_reduce_(0, here, torch.where(strength == best[here], there, len(own)), "amin")
+    roots = torch.where(linked, roots, own)
     roots = torch.where(roots[roots] == own, torch.minimum(roots, own), roots)  # two that chose each other
     while not torch.equal(roots, further := roots[roots]):
         roots = further
-    return ((roots == own).cumsum(0) - 1)[roots]
+    counts = ((roots == own) & linked).cumsum(0)
+    return torch.where(linked, counts[roots] - 1, counts[-1]), int(counts[-1])
 
 
-def _incidence(rows: Tensor, columns: Tensor, weights: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
-    """``D - W`` as a product: the difference along each edge, then each node's weighted sum of them.
-
-    It is exactly 0 on a constant region. ``D x - W x`` leaves rounding errors, which swamp a weak tie.
-    """
-    index = torch.arange(len(rows), device=rows.device)
-    ends = torch.stack([rows.minimum(columns), rows.maximum(columns)], 1).flatten()
-    signs = weights.new_tensor([1, -1]).repeat(len(rows))
-    differences = _compress(index.repeat_interleave(2), ends, signs, len(rows), nodes)
-    return differences, _compress(rows, index, weights * (columns - rows).sign(), nodes, len(rows))
-
-
-def _compress(rows: Tensor, columns: Tensor, values: Tensor, height: int, width: int) -> Tensor:
-    starts = torch.nn.functional.pad(rows.bincount(minlength=height).cumsum(0), [1, 0])
+def _adjacency(graph: Graph) -> Tensor:
+    first, second, nodes = graph.first.int(), graph.second.int(), len(graph.ground)
+    rows, order = torch.cat([second, first]).sort(stable=True)
+    starts = pad(rows.bincount(minlength=nodes).cumsum(0), [1, 0])
+    columns, weights = torch.cat([first, second])[order], graph.weights.repeat(2)[order]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        return torch.sparse_csr_tensor(
-            starts.int(), columns.int(), values, (height, width), check_invariants=False
-        )
+        return torch.sparse_csr_tensor(starts.int(), columns, weights, (nodes, nodes), check_invariants=False)
 
 
 def _dot(left: Tensor, right: Tensor) -> Tensor:
-    return (left * right).sum(-1, keepdim=True)
+    return (left.unsqueeze(1) @ right.unsqueeze(1).mT).squeeze(1)
 
 
 def _largest(rows: Tensor) -> Tensor:
-    return rows.abs().amax(-1)
+    return torch.maximum(rows.amax(-1), -rows.amin(-1))
 
 
 def _ratio(above: Tensor, below: Tensor) -> Tensor:

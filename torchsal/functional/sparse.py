@@ -69,6 +69,9 @@ def sparse_harmonic_solve(
         raise ValueError(f"expected a tolerance and max_steps above 0, got {tolerance} and {max_steps}")
     nodes, channels = values.shape[-2:]
     valid = labeled.new_ones(nodes, dtype=torch.bool) if valid is None else valid
+    if values.is_mps:  # which has neither float64 nor sparse products
+        inputs = [part.cpu() for part in (edges, weights, values, labeled, valid)]
+        return sparse_harmonic_solve(*inputs, tolerance=tolerance, max_steps=max_steps).to(values.device)
     batch = torch.broadcast_shapes(*(part.shape[:-1] for part in (weights, values[..., 0], labeled, valid)))
     graphs = math.prod(batch)
 
@@ -85,10 +88,9 @@ def sparse_harmonic_solve(
     confidence = torch.where(valid & ~fixed, labeled.double(), 0.0)
 
     def imbalance(solution: Tensor) -> Tensor:
-        flow = weights * (solution[:, second] - solution[:, first])
-        return (confidence * (given - solution)).index_add(1, first, flow).index_add(
-            1, second, -flow
-        ) * ~fixed
+        flow = solution[:, second].sub_(solution[:, first]) * weights
+        pull = (confidence * (given - solution)).index_add_(1, first, flow)
+        return pull.index_add_(1, second, flow, alpha=-1) * ~fixed
 
     known = given * fixed
     with torch.no_grad():
