@@ -13,9 +13,12 @@ from unittest import mock
 import pytest
 import torch
 from torch.export import Dim
+from torch.nn.functional import cosine_similarity
 from torch.testing import assert_close
+from torch.utils._pytree import tree_map
 
 import torchsal
+from tests.devices import like_deterministic_cuda, like_mps, like_tf32
 from torchsal import nn
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
@@ -213,6 +216,41 @@ def test_dtype_and_device_follow_the_input(case, device, photos):
         assert_alike(module(*inputs), expected, 0.02)
     assert all(part.dtype == torch.float32 for part in floats(module.double()(*inputs)))
     assert all(part.isfinite().all() for part in floats(module.half()(*converted(inputs, torch.float16))))
+
+
+@over(CASES)
+def test_outputs_and_gradients_hold_on_stand_ins_for_gpus(case, photos):
+    module, inputs = case.build(), case.inputs(photos[1:2])
+    inputs = [part.clone().requires_grad_(part.is_floating_point()) for part in inputs]
+
+    def run():
+        output = floats(module(*inputs))
+        return tuple(output), torch.autograd.grad(sum(part.square().sum() for part in output), inputs[0])[0]
+
+    expected, expected_gradient = run()
+    with like_mps():
+        found = [run()]
+    with like_tf32(), like_deterministic_cuda():
+        found.append(run())
+    for output, gradient in found:
+        assert_alike(output, expected, 2e-3)
+        assert cosine_similarity(gradient.flatten(), expected_gradient.flatten(), 0) > 0.98  # ReLUs may flip
+
+
+@over(LAYERS)
+@pytest.mark.filterwarnings("error:.*batching rule")
+def test_vmap_gives_each_sample_its_own_gradient(case, photos):
+    module, inputs = case.build(), case.inputs(photos[:2])
+    parameters = {name: parameter.detach() for name, parameter in module.named_parameters()}
+
+    def loss(parameters, first, *rest):
+        output = torch.func.functional_call(module, parameters, tuple(part[None] for part in (first, *rest)))
+        return sum(part.square().mean() for part in floats(output))
+
+    gradient = torch.func.grad(loss, (0, 1))
+    together = torch.func.vmap(partial(gradient, parameters))(*inputs)
+    alone = gradient(parameters, *(part[1] for part in inputs))
+    assert_close(tree_map(lambda part: part[1], together), alone, rtol=1e-3, atol=1e-5)
 
 
 @over({name: case for name, case in CASES.items() if case.discrete})

@@ -57,7 +57,7 @@ def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
     [
         (DiffersOnceScripted(), "model.pt", "differs from the model"),
         (LandscapeOnly(), "model.pt2", "fails on images of shape"),
-        (nn.Identity(), "model.onnx", r"ending in \.pt"),
+        (nn.Identity(), "model.bin", r"ending in \.pt"),
     ],
 )
 def test_nothing_is_written_unless_the_export_is_right(tmp_path, model, name, message):
@@ -66,7 +66,7 @@ def test_nothing_is_written_unless_the_export_is_right(tmp_path, model, name, me
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["model.pt", "model.pt2"])
+@pytest.mark.parametrize("name", ["model.pt", "model.pt2", "model.onnx"])
 def test_an_export_replaces_an_export_but_not_weights(tmp_path, name):
     model = nn.Conv2d(3, 1, 1).train()
     for _ in range(2):

@@ -12,7 +12,7 @@ def main(argv: list[str]) -> int:
         required=True,
         type=parse_path,
         metavar="FILE",
-        help=".pt for TorchScript, .pt2 for torch.export",
+        help=".onnx for ONNX, .pt for TorchScript, .pt2 for torch.export",
     )
     add_model_arguments(parser)
     arguments = parser.parse_args(argv)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torchsal.functional.linalg import matmul
+from torchsal.functional.linalg import clear_diagonal_, matmul
 from torchsal.functional.relaxation import step
 
 
@@ -29,7 +29,8 @@ def strong_edges(maps: Tensor, share: float = 0.1, temperature: float = 0.0) -> 
 def strongest(magnitude: Tensor, share: float, temperature: float) -> Tensor:
     """``strong_edges`` for a gradient's length (B,1,H,W) that is already known."""
     pixels = magnitude.size(-2) * magnitude.size(-1)
-    threshold = magnitude.flatten(1).kthvalue(max(pixels - int(share * pixels), 1), 1)[0].clamp(min=1e-4)
+    longest = magnitude.flatten(1).topk(min(int(share * pixels) + 1, pixels), sorted=False)[0]
+    threshold = longest.amin(1).clamp(min=1e-4)
     return step(magnitude / threshold.view(-1, 1, 1, 1) - 1, temperature)
 
 
@@ -75,10 +76,8 @@ def boundary_sums(maps: Tensor, labels: Tensor, count: int) -> Tensor:
     bands = [(maps[..., :-1] + maps[..., 1:]).flatten(2), (maps[..., :-1, :] + maps[..., 1:, :]).flatten(2)]
     values = torch.cat(bands, 2)
     sums = maps.new_zeros(maps.size(0), maps.size(1), count * count)
-    sums = sums.scatter_add_(2, pairs.expand_as(values), values).unflatten(2, [count, count])
-    sums = sums + sums.mT
-    sums.diagonal(0, -2, -1).zero_()
-    return sums
+    sums = sums.scatter_add(2, pairs.expand_as(values), values).unflatten(2, [count, count])
+    return clear_diagonal_(sums + sums.mT)
 
 
 def border_lengths(labels: Tensor, count: int) -> Tensor:

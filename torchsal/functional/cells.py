@@ -2,10 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import pad
 
-from torchsal.functional.checks import is_exporting
 from torchsal.functional.linalg import matmul
+from torchsal.functional.resampling import resize_nearest
 
 
 def cell_shape(height: int, width: int, grid: tuple[int, int]) -> tuple[int, int]:
@@ -16,7 +16,7 @@ def cell_shape(height: int, width: int, grid: tuple[int, int]) -> tuple[int, int
 def to_cells(maps: list[Tensor], grid: tuple[int, int]) -> Tensor:
     """Join (B,C,H,W) maps by channel as (B,N,C,P). Rows and columns repeat until the cells are equal."""
     tall, wide = cell_shape(maps[0].size(-2), maps[0].size(-1), grid)
-    parts = [_resample(part, grid[0] * tall, grid[1] * wide) for part in maps]
+    parts = [resize_nearest(part, grid[0] * tall, grid[1] * wide) for part in maps]
     parts = [part.unflatten(3, [grid[1], wide]).unflatten(2, [grid[0], tall]) for part in parts]
     cells = torch.cat([part.permute(0, 2, 4, 1, 3, 5) for part in parts], 3)
     return cells.flatten(4).flatten(1, 2)
@@ -26,7 +26,7 @@ def from_cells(cells: Tensor, grid: tuple[int, int], height: int, width: int) ->
     """The inverse of ``to_cells``."""
     tall, wide = cell_shape(height, width, grid)
     maps = cells.reshape(cells.size(0), grid[0], grid[1], cells.size(2), tall, wide).permute(0, 3, 1, 4, 2, 5)
-    return _resample(
+    return resize_nearest(
         maps.reshape(cells.size(0), cells.size(2), grid[0] * tall, grid[1] * wide), height, width
     )
 
@@ -55,9 +55,3 @@ def paint_shares(values: Tensor, shares: Tensor, grid: tuple[int, int], height: 
     """Blend one value a superpixel (B,N,C) into maps (B,C,H,W)."""
     nearby = pad(values, [0, 0, 0, 1]).index_select(1, neighbours_of_cells(grid, values.device))
     return from_cells(matmul(nearby.unflatten(1, [-1, 9]).mT, shares), grid, height, width)
-
-
-def _resample(maps: Tensor, height: int, width: int) -> Tensor:
-    if not is_exporting() and maps.size(-2) == height and maps.size(-1) == width:
-        return maps
-    return interpolate(maps, [height, width], mode="nearest-exact")

@@ -12,6 +12,14 @@ def is_exporting() -> bool:
         return torch.compiler.is_exporting()
 
 
+def all_values(tensor: Tensor) -> Tensor:
+    """``tensor`` as a check may read it: detached, and under ``torch.func.vmap`` with all its samples."""
+    if torch.jit.is_scripting():
+        return tensor.detach()
+    else:
+        return torch.func.debug_unwrap(tensor).detach()
+
+
 def check_float(tensor: Tensor, name: str, layout: str, min_rank: int, max_rank: int = 64) -> None:
     """Require a floating-point tensor whose rank suits ``layout``."""
     if not isinstance(tensor, Tensor):
@@ -79,7 +87,7 @@ def check_images(images: Tensor) -> None:
     """Require (B,3,H,W) RGB in [0,1]. Resampling may overshoot a little; compiled graphs skip the values."""
     check_maps(images, "images", 3)
     if not torch.compiler.is_compiling():
-        low, high = torch.aminmax(images.detach())
+        low, high = torch.aminmax(all_values(images))
         if not (float(low) >= -0.25 and float(high) <= 1.25):
             raise ValueError(
                 f"expected finite RGB images in [0,1], got values from {float(low)} to {float(high)}; "

@@ -4,10 +4,12 @@ import torch
 from kornia.color import rgb_to_lab
 from torch import Tensor
 
+from torchsal.functional.runtime import widest
+
 
 def lab(images: Tensor) -> Tensor:
     """CIE Lab divided by 100, so that lightness runs from 0 to 1."""
-    return (rgb_to_lab(images.double()) / 100).to(images.dtype)  # autocast would round float32 to 2 Lab units
+    return (rgb_to_lab(widest(images)) / 100).to(images.dtype)  # autocast would round float32 to 2 Lab units
 
 
 def smooth_hue(images: Tensor, margin: float) -> Tensor:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from torchsal.functional.checks import check_dense, check_flags, check_float
 from torchsal.functional.linalg import as_tensor, at_least_float32
@@ -112,8 +113,16 @@ def _greedy_steps(
     offers = profit.gather(-1, sites.unsqueeze(-2).expand_as(profit[..., : sites.size(-1)])).relu()
     if candidates is not None:
         offers = offers * candidates.expand_as(profit[..., 0, :]).gather(-1, sites).unsqueeze(-2)
-    before = torch.nn.functional.pad(offers, [1, -1]).cummax(-1)[0]
-    return sites, offers, (offers - before).relu().sum(-2) - as_tensor(cost, profit).unsqueeze(-1)
+    gains = (offers - _best_before(offers)).relu().sum(-2)
+    return sites, offers, gains - as_tensor(cost, profit).unsqueeze(-1)
+
+
+def _best_before(offers: Tensor) -> Tensor:
+    """The highest of the earlier offers (...,K), or 0. ONNX has no ``cummax``, so the reach doubles."""
+    best, reach = pad(offers[..., :-1], [1, 0]), 1
+    while reach < offers.size(-1) - 1:
+        best, reach = torch.maximum(best, pad(best[..., :-reach], [reach, 0])), 2 * reach
+    return best
 
 
 def _search(profit: Tensor, steps: int) -> Tensor:

@@ -7,11 +7,15 @@ from torchsal.functional.checks import check_flags, check_float, check_size, che
 from torchsal.functional.linalg import (
     as_tensor,
     at_least_float32,
+    clear_diagonal_,
+    diagonal,
     invert_positive_definite,
     matmul,
     solve_positive_definite,
+    with_diagonal,
 )
 from torchsal.functional.padding import mask_pairs, without_padding
+from torchsal.functional.runtime import is_fixed, is_onnx, widest
 
 
 def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
@@ -39,7 +43,9 @@ def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Ten
     fixed = (labeled if valid is None else labeled & valid).unsqueeze(-1)
     known = torch.where(fixed, values, 0.0)
     # So large a confidence clamps a node to within rounding, and spares cutting it out of the matrix.
-    return torch.where(fixed, known, _solve(affinity, known, labeled.double() * 1e100, valid))
+    confidence = _as_wide_as(labeled, affinity)
+    confidence = confidence * (1e100 if confidence.dtype == torch.float64 else 1e25)
+    return torch.where(fixed, known, _solve(affinity, known, confidence, valid))
 
 
 def soft_harmonic_solve(
@@ -62,7 +68,7 @@ def soft_harmonic_solve(
     _check_graph(affinity, values)
     check_float(confidence, "confidence", "(...,N)", 1)
     check_size(confidence, "confidence", "(...,N)", -1, affinity.size(-1))
-    return _solve(affinity, values, confidence.double(), valid)
+    return _solve(affinity, values, _as_wide_as(confidence, affinity), valid)
 
 
 def harmonic_profits(
@@ -86,15 +92,15 @@ def harmonic_profits(
     """
     check_float(prior, "prior", "(...,N)", 1)
     _check_graph(affinity, prior.unsqueeze(-1))
-    off_diagonal = _off_diagonal(affinity, valid)
+    off_diagonal = _off_diagonal(mask_pairs(affinity, valid))
     to_prior = as_tensor(theta, off_diagonal)
     degree = as_tensor(z, off_diagonal) - off_diagonal.sum(-1)
     # G = S D with S symmetric, and D cancels in G_ij / G_jj.
-    green = invert_positive_definite(_with_diagonal((1 - to_prior) * off_diagonal, degree))
+    green = invert_positive_definite(_laplacian((1 - to_prior) * off_diagonal, degree))
     leak = (to_prior * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1)
     green, leak = _broadcast_graph(green, without_padding(leak, valid))
     base = matmul(green, leak)
-    profit = torch.addcmul(base, green, (1 - base.mT) / green.diagonal(0, -2, -1).unsqueeze(-2))
+    profit = torch.addcmul(base, green, (1 - base.mT) / diagonal(green).unsqueeze(-2))
     return mask_pairs(profit, valid).to(affinity.dtype)
 
 
@@ -104,30 +110,63 @@ def _check_graph(affinity: Tensor, values: Tensor) -> None:
     check_size(values, "values", "(...,N,K)", -2, affinity.size(-1))
 
 
+def _as_wide_as(confidence: Tensor, affinity: Tensor) -> Tensor:
+    return confidence.double() if affinity.dtype == torch.float64 else widest(confidence)
+
+
 def _solve(affinity: Tensor, values: Tensor, confidence: Tensor, valid: Tensor | None) -> Tensor:
     confidence = without_padding(confidence.unsqueeze(-1), valid)
-    values_and_ones = torch.cat([values, torch.ones_like(values[..., :1])], -1)
+    values_and_ones = torch.cat([values, torch.ones_like(values[..., :1])], -1).to(confidence.dtype)
     pull = confidence * without_padding(values_and_ones, valid)
-    off_diagonal, pull = _broadcast_graph(_off_diagonal(affinity, valid).double(), pull)
-    system = _with_diagonal(off_diagonal.contiguous(), confidence.squeeze(-1) - off_diagonal.sum(-1))
-    solved = solve_positive_definite(system, pull)
+    weights, pull = _broadcast_graph(mask_pairs(affinity, valid), pull)
+    solved = _settle(weights, pull) if pull.dtype == torch.float64 else _settle_by_blocks(weights, pull)
+    return solved.to(values.dtype)
+
+
+def _settle(weights: Tensor, pull: Tensor) -> Tensor:
+    """``(D - W + C)^-1 C y`` (...,N,K), where ``pull`` (...,N,K+1) holds ``C y`` and then c."""
+    off_diagonal = _off_diagonal(weights).to(pull.dtype)
+    solved = solve_positive_definite(_laplacian(off_diagonal, pull[..., -1] - off_diagonal.sum(-1)), pull)
     # A weakly tied region loses the same share of every column to the leak, and the ones should stay 1.
-    return (solved[..., :-1] / solved[..., -1:].clamp(min=1e-12)).to(values.dtype)
+    return solved[..., :-1] / solved[..., -1:].clamp(min=1e-12)
 
 
-def _off_diagonal(affinity: Tensor, valid: Tensor | None) -> Tensor:
+def _settle_by_blocks(weights: Tensor, pull: Tensor, block: int = 50) -> Tensor:
+    """``_settle`` for float32, which would lose a small confidence beside a large degree.
+
+    Each block of nodes in turn is replaced by the links and the pull that it passes on to the later ones.
+    That only adds weights, and takes each degree afresh from their sum (Grassmann, Taksar and Heyman).
+    """
+    weights = at_least_float32(weights)
+    weights = (weights + weights.mT) / 2
+    blocks = (weights.size(-1) + block - 1) // block if is_fixed([weights.size(-1)]) else 1
+    eliminated: list[Tensor] = []
+    for remaining in range(blocks, 1, -1):
+        size = weights.size(-1) // remaining
+        later = weights.size(-1) - size
+        inner, outward = weights[..., :size, :].split([size, later], -1)
+        exits = outward.sum(-1, keepdim=True) + pull[..., :size, -1:]
+        shares = _settle(inner, torch.cat([outward, pull[..., :size, :], exits], -1))
+        weights = weights[..., size:, size:] + matmul(outward.mT, shares[..., :later])
+        pull = pull[..., size:, :] + matmul(outward.mT, shares[..., later:])
+        eliminated.append(shares)
+    solved = _settle(weights, pull)
+    for shares in eliminated[::-1]:
+        later = solved.size(-2)
+        solved = torch.cat([matmul(shares[..., :later], solved) + shares[..., later:-1], solved], -2)
+    return solved
+
+
+def _off_diagonal(affinity: Tensor) -> Tensor:
     """``-W``, which is the Laplacian off its diagonal."""
     weights = at_least_float32(affinity)
-    off_diagonal = mask_pairs((weights + weights.mT).mul_(-0.5), valid)
-    off_diagonal.diagonal(0, -2, -1).zero_()  # a self-loop cancels in D - W, taking precision with it
-    return off_diagonal
+    return clear_diagonal_((weights + weights.mT).mul_(-0.5))  # a self-loop would cancel, and cost precision
 
 
-def _with_diagonal(off_diagonal: Tensor, degree: Tensor) -> Tensor:
+def _laplacian(off_diagonal: Tensor, degree: Tensor) -> Tensor:
     """Turn ``-W`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
-    leak = 2e-15 if degree.dtype == torch.float64 else 1e-6
-    off_diagonal.diagonal(0, -2, -1).copy_(torch.where(degree.abs() <= 1e-30, 1.0, degree * (1 + leak)))
-    return off_diagonal
+    leak = 2e-15 if degree.dtype == torch.float64 else 1e-7 if is_onnx() else 1e-6  # Cholesky needs more
+    return with_diagonal(off_diagonal, torch.where(degree.abs() <= 1e-30, 1.0, degree * (1 + leak)))
 
 
 def _broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:

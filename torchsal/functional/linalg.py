@@ -1,4 +1,4 @@
-"""Linear algebra that keeps its precision under autocast, in eager and scripted code alike."""
+"""Linear algebra that keeps its precision under autocast and TF32, in eager and scripted code alike."""
 
 import math
 
@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from torchsal.functional.checks import is_exporting
+from torchsal.functional.inversion import inverse_factor
+from torchsal.functional.runtime import is_onnx, rounds_products
 
 
 def at_least_float32(tensor: Tensor) -> Tensor:
@@ -21,12 +23,39 @@ def as_tensor(value: float | Tensor, like: Tensor) -> Tensor:
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """``left @ right`` for (...,N,K) and (...,K,M) with equal leading dimensions, untouched by autocast."""
-    if left.dim() == 3:
-        return _multiply(left, right)
+    """``left @ right`` for (...,N,K) and (...,K,M) with equal leading dimensions, in the dtype of ``left``.
+
+    Neither autocast nor TF32 rounds it, or its gradient.
+    """
+    if rounds_products(left):
+        return (left.double() @ right.double()).to(left.dtype)
+    if is_onnx() or not _may_autocast(left):
+        return left @ right.to(left.dtype)
+    # Autocast skips in-place operations, whereas turning it off does not survive scripting.
     rows, inner, columns = left.size(-2), left.size(-1), right.size(-1)
-    stacked = _multiply(left.reshape(-1, rows, inner), right.reshape(-1, inner, columns))
-    return stacked.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
+    lefts, rights = left.reshape(-1, rows, inner), right.reshape(-1, inner, columns).to(left.dtype)
+    product = lefts.new_empty(lefts.size(0), rows, columns).baddbmm_(lefts, rights, beta=0)
+    return product if left.dim() == 3 else product.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
+
+
+def with_diagonal(matrix: Tensor, values: Tensor) -> Tensor:
+    """A copy of (...,N,N) whose diagonal holds ``values`` (...,N)."""
+    index = torch.arange(matrix.size(-1), device=matrix.device).expand_as(values).unsqueeze(-1)
+    return matrix.scatter(-1, index, values.unsqueeze(-1))
+
+
+def clear_diagonal_(matrix: Tensor) -> Tensor:
+    """Zero the diagonal of (...,N,N), in place where that is possible."""
+    if is_onnx():
+        return with_diagonal(matrix, matrix.new_zeros(matrix.shape[:-1]))
+    matrix.diagonal(0, -2, -1).zero_()
+    return matrix
+
+
+def diagonal(matrix: Tensor) -> Tensor:
+    """The diagonal (...,N) of (...,N,N), picked out, since ONNX would mask and sum the whole matrix."""
+    index = torch.arange(matrix.size(-1), device=matrix.device).expand(matrix.shape[:-1])
+    return matrix.gather(-1, index.unsqueeze(-1)).squeeze(-1)
 
 
 def squared_distances(points: Tensor, others: Tensor | None = None) -> Tensor:
@@ -54,6 +83,9 @@ def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
 
     A matrix that is not positive definite gives NaN, and leaves the others in its batch alone.
     """
+    if is_onnx():
+        inverse = inverse_factor(matrix)
+        return inverse.mT @ (inverse @ targets)
     # LU would solve an indefinite system without a word, and MKL's hangs after torch.set_num_threads.
     factor, failure = torch.linalg.cholesky_ex(matrix.detach())
     solution = _nan_on_failure(_substitute(factor, targets.detach()), failure)
@@ -61,12 +93,19 @@ def solve_positive_definite(matrix: Tensor, targets: Tensor) -> Tensor:
         return solution
     # Each refinement makes one more order of derivative exact, at N^2 where Cholesky's backward costs N^3.
     for _ in range(2):
-        solution = solution + _substitute(factor, targets - matmul(matrix, solution))
+        residual = targets - matmul(matrix, solution)
+        solution = solution + _substitute(factor, residual - residual.detach())  # its value is only noise
     return solution
 
 
 def invert_positive_definite(matrix: Tensor) -> Tensor:
     """The inverse of symmetric positive definite (...,N,N), or NaN for a matrix that is not."""
+    if is_onnx():
+        inverse = inverse_factor(matrix)
+        return inverse.mT @ inverse
+    if matrix.is_mps or rounds_products(matrix):  # cholesky_inverse is missing, or its gradient rounded
+        identity = torch.eye(matrix.size(-1), dtype=matrix.dtype, device=matrix.device)
+        return solve_positive_definite(matrix, identity.expand_as(matrix))
     factor, failure = torch.linalg.cholesky_ex(matrix)
     return torch.cholesky_inverse(_nan_on_failure(factor, failure))
 
@@ -76,10 +115,11 @@ def _nan_on_failure(matrices: Tensor, failure: Tensor) -> Tensor:
     return matrices + torch.where(failure == 0, 0.0, math.nan).to(matrices.dtype)[..., None, None]
 
 
-def _multiply(left: Tensor, right: Tensor) -> Tensor:
-    # Autocast skips in-place operations, whereas turning it off does not survive scripting.
-    product = left.new_empty(left.size(0), left.size(1), right.size(2))
-    return product.baddbmm_(left, right.to(left.dtype), beta=0)
+def _may_autocast(tensor: Tensor) -> bool:
+    if torch.jit.is_scripting():
+        return True
+    else:
+        return is_exporting() or (not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type))
 
 
 def _substitute(factor: Tensor, targets: Tensor) -> Tensor:

@@ -2,19 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 from torchsal.functional.checks import check_maps, check_size
-
-
-def resize(maps: Tensor, height: int, width: int) -> Tensor:
-    """Resample (B,C,H,W) bilinearly, averaging where it shrinks."""
-    return interpolate(maps, [height, width], mode="bilinear", antialias=True)
-
-
-def enlarge(maps: Tensor, height: int, width: int) -> Tensor:
-    """Resample (B,C,H,W) bilinearly without the cost of averaging."""
-    return interpolate(maps, [height, width], mode="bilinear")
+from torchsal.functional.resampling import enlarge as enlarge
+from torchsal.functional.resampling import resize as resize
 
 
 def shrink(maps: Tensor, name: str, like: Tensor, side: int) -> Tensor:

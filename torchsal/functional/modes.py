@@ -8,6 +8,7 @@ from torchsal.functional.checks import check_dense, check_float, check_positive
 from torchsal.functional.linalg import as_tensor, at_least_float32, matmul, squared_distances
 from torchsal.functional.padding import without_padding
 from torchsal.functional.relaxation import choose
+from torchsal.functional.runtime import is_onnx
 
 
 def mean_shift(
@@ -72,7 +73,10 @@ def compress_queries(
     """
     points = without_padding(points, valid)
     novelty = distance_to_earlier(points, valid)
-    order = novelty.sort(dim=-1, descending=True, stable=True)[1][..., :count]
+    if is_onnx():  # whose TopK is always stable
+        order = novelty.topk(count)[1]
+    else:
+        order = novelty.sort(dim=-1, descending=True, stable=True)[1][..., :count]
     spare = novelty.gather(-1, order) < 0  # with too few valid points the first repeats, and serves nobody
     order = torch.where(spare, order[..., :1], order)
     queries = points.gather(-2, order.unsqueeze(-1).expand_as(points[..., :count, :]))

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import pad
 
 from torchsal.functional.maps import enlarge
 
@@ -51,9 +51,9 @@ def edge_strength(colours: Tensor) -> Tensor:
 
 def area_resize(maps: Tensor, height: int, width: int) -> Tensor:
     """The exact mean of (B,C,H,W) over each pixel of another grid, from running sums."""
-    sums = interpolate(pad(maps.cumsum(2), [0, 0, 1, 0]), [height + 1, maps.size(3)], None, "bilinear", True)
+    sums = enlarge(pad(maps.cumsum(2), [0, 0, 1, 0]), height + 1, maps.size(3), align_corners=True)
     rows = sums[:, :, 1:] - sums[:, :, :-1]
-    sums = interpolate(pad(rows.cumsum(3), [1, 0]), [height, width + 1], None, "bilinear", True)
+    sums = enlarge(pad(rows.cumsum(3), [1, 0]), height, width + 1, align_corners=True)
     return (sums[..., 1:] - sums[..., :-1]) * (height * width) / (maps.size(2) * maps.size(3))
 
 

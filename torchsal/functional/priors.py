@@ -2,10 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
 from torchsal.functional.linalg import decay
 from torchsal.functional.maps import pixel_positions
+from torchsal.functional.resampling import sample
 
 
 def centre_prior(images: Tensor, spread: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ def colour_prior(images: Tensor, histograms: Tensor, sigma: Tensor) -> Tensor:
     """
     table = (histograms[:1] - histograms[1:]).to(images.dtype).expand(images.size(0), 1, -1, -1)
     at = chromaticity(images).flip(1).permute(0, 2, 3, 1) * 2 - 1
-    evidence = grid_sample(table, at, padding_mode="border", align_corners=False)
+    evidence = sample(table, at)
     return decay((evidence.amax([-2, -1], keepdim=True) - evidence) / sigma)
 
 

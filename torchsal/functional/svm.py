@@ -6,7 +6,15 @@ import torch
 from torch import Tensor
 
 from torchsal.functional.checks import check_dense, check_float, check_positive, check_size
-from torchsal.functional.linalg import as_tensor, decay, matmul, solve_positive_definite, squared_distances
+from torchsal.functional.linalg import (
+    as_tensor,
+    decay,
+    diagonal,
+    matmul,
+    solve_positive_definite,
+    squared_distances,
+)
+from torchsal.functional.runtime import widest
 
 
 def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor) -> tuple[Tensor, Tensor]:
@@ -29,13 +37,19 @@ def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor)
     """
     check_samples(features, labels, weights)
     check_positive(c, "c")
-    costs = weights.double() * as_tensor(c, weights.double())
-    origin = weighted_centre(features.double(), costs)
-    points = features.double() - origin
-    alpha, bias = solve_ls_svm(centred_kernel(points, costs), labels.double(), costs)
+    points = in_solver_dtype(features, linear=True)
+    costs = weights.to(points.dtype) * as_tensor(c, points)
+    origin = weighted_centre(points, costs)
+    points = points - origin
+    alpha, bias = solve_ls_svm(centred_kernel(points, costs), labels.to(points.dtype), costs)
     alpha = nan_where_rounding_decides(alpha, points, labels)
     bias = bias - (alpha * (points * origin).sum(-1)).sum(-1)
     return alpha.to(features.dtype), bias.to(features.dtype)
+
+
+def in_solver_dtype(features: Tensor, linear: bool) -> Tensor:
+    """Nothing bounds a linear kernel, so even ONNX takes it in float64. Only MPS cannot."""
+    return features.double() if linear and not features.is_mps else widest(features)
 
 
 def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,7 +67,7 @@ def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor,
 
 
 def ls_svm_decisions(features: Tensor, labels: Tensor, costs: Tensor, bandwidth: Tensor | None) -> Tensor:
-    """The fitted ``f(x_l)`` (...,N) of every float64 sample (...,N,D), including those of cost 0.
+    """The fitted ``f(x_l)`` (...,N) of every sample (...,N,D), including those of cost 0.
 
     The kernel is linear, or ``exp(-|x_i - x_j|^2 / (2 bandwidth^2))``.
     """
@@ -71,7 +85,8 @@ def ls_svm_decisions(features: Tensor, labels: Tensor, costs: Tensor, bandwidth:
 def weighted_centre(features: Tensor, costs: Tensor) -> Tensor:
     """An origin (...,1,D) among the fitted samples. The bias absorbs it, and the kernel keeps its digits."""
     shares = costs.detach().unsqueeze(-1)
-    return (shares * features.detach()).sum(-2, keepdim=True) / shares.sum(-2, keepdim=True).clamp(min=1e-300)
+    total = shares.sum(-2, keepdim=True).clamp(min=1e-300 if shares.dtype == torch.float64 else 1e-30)
+    return (shares * features.detach()).sum(-2, keepdim=True) / total
 
 
 def centred_kernel(points: Tensor, costs: Tensor) -> Tensor:
@@ -80,13 +95,14 @@ def centred_kernel(points: Tensor, costs: Tensor) -> Tensor:
     The alphas sum to 0, so the constant changes no result.
     """
     kernel = linear_kernel(points)
-    return kernel + weighted_centre(kernel.diagonal(0, -2, -1).unsqueeze(-1), costs)
+    return kernel + weighted_centre(diagonal(kernel).unsqueeze(-1), costs)
 
 
 def nan_where_rounding_decides(alpha: Tensor, points: Tensor, labels: Tensor) -> Tensor:
     """``alpha`` (...,N), or NaN for a set whose kernel's rounding moves the decisions by over 0.1%."""
     lengths = torch.linalg.vector_norm(points.detach(), 2, -1)
-    noise = 1e-15 * lengths.mean(-1) * torch.linalg.vector_norm(lengths * alpha.detach(), 2, -1)
+    rounding = 1e-15 if points.dtype == torch.float64 else 1e-7
+    noise = rounding * lengths.mean(-1) * torch.linalg.vector_norm(lengths * alpha.detach(), 2, -1)
     return alpha + torch.where(noise > 1e-3 * labels.abs().amax(-1), math.nan, 0.0).unsqueeze(-1)
 
 

@@ -41,6 +41,6 @@ def _weights(maps: Tensor, dim: int, centre: Tensor, extent: Tensor, side: int) 
     """A triangle filter (B,side,length) along one dimension."""
     extent = extent.view(-1, 1, 1)
     wanted = centre.view(-1, 1, 1) + extent * pixel_centres(maps.new_empty(side), 0).unsqueeze(-1)
-    steepness = (side / extent).clamp(max=maps.size(dim))
+    steepness = torch.minimum(side / extent, extent.new_full([], maps.size(dim)))
     weights = (pixel_centres(maps, dim) - wanted).abs_().mul_(-steepness).add_(1).relu_()
     return weights / weights.sum(-1, keepdim=True).clamp(min=0.25)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakTensorKeyDictionary
 
+from torchsal.functional.runtime import is_onnx
+
 Precision = Literal["float32", "int8"]
 
 _PACKED = WeakTensorKeyDictionary()  # outside the modules, as packed weights can be neither copied nor saved
@@ -70,6 +72,8 @@ def _round(rows: Tensor, steps: Tensor) -> Tensor:
 
 def _multiply(tokens: Tensor, weights: Tensor, scales: Tensor) -> Tensor:
     """``(tokens - 128) @ weights.T * scales`` in float32, for uint8 (N,K), int8 (M,K) and scales (M,)."""
+    if is_onnx():
+        return _multiply_in_onnx(tokens, weights) * scales
     zeros = torch.zeros_like(scales, dtype=torch.long)
     # No activation follows, so its arguments are unread. TorchScript takes only an empty list of them, which
     # torch.export cannot save.
@@ -88,6 +92,12 @@ def _multiply(tokens: Tensor, weights: Tensor, scales: Tensor) -> Tensor:
         [] if torch.jit.is_scripting() else [None],
         "",
     )
+
+
+@torch.jit.unused
+def _multiply_in_onnx(tokens: Tensor, weights: Tensor) -> Tensor:
+    inputs, shape = (tokens, weights.T, tokens.new_full([], 128)), (tokens.size(0), weights.size(0))
+    return torch.onnx.ops.symbolic("MatMulInteger", inputs, dtype=torch.int32, shape=shape).float()
 
 
 def _packed(weights: Tensor) -> Tensor:

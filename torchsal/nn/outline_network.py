@@ -10,6 +10,7 @@ from torch.nn.functional import conv2d, pixel_shuffle
 from torchsal.functional.linalg import matmul
 from torchsal.functional.maps import enlarge, resize
 from torchsal.functional.outlines import class_moments, colour_classifier, edge_strength, missing_share
+from torchsal.functional.runtime import is_transformed
 
 WEIGHTS = Path(__file__).parent / "outline_network.pt"
 
@@ -93,10 +94,12 @@ class OutlineNetwork(nn.Module):
         offset = outline.change.addcmul(outline.gain, outline.base, value=-1)
         offset = offset - (slopes * colours[-1]).sum(1, keepdim=True)
         change = enlarge(enlarge(start * kept, rows, columns).addcmul(offset, seen), height, width)
-        change.addcmul_(enlarge(outline.gain * seen, height, width), enlarge(logits, height, width))
+        change = _add_product(
+            change, enlarge(outline.gain * seen, height, width), enlarge(logits, height, width)
+        )
         slopes = _mix(slopes * seen, axes.T)
         for slope, channel in zip(slopes.split(1, 1), images.split(1, 1)):  # noqa: B905 (for TorchScript)
-            change.addcmul_(enlarge(slope, height, width), channel)
+            change = _add_product(change, enlarge(slope, height, width), channel)
         return change
 
 
@@ -160,7 +163,8 @@ class _Convolution(nn.Module):
         self.stride, self.dilation, self.padding = stride, dilation, dilation * ((kernel - 1) // 2)
 
     def forward(self, maps: Tensor) -> Tensor:
-        maps = maps.contiguous(memory_format=torch.channels_last)
+        if not is_transformed(maps):  # vmap has no such layout
+            maps = maps.contiguous(memory_format=torch.channels_last)
         weight, bias = self.weight.to(maps.dtype), self.bias.to(maps.dtype)
         return conv2d(maps, weight, bias, self.stride, self.padding, self.dilation)
 
@@ -172,6 +176,11 @@ def _seen(belief: Tensor, doubt: Tensor) -> Tensor:
     """
     variance = (belief * (1 - belief)).sub(doubt, alpha=0.25)
     return (1 - (variance * 5).square()).relu()
+
+
+def _add_product(total: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """In place, as the maps are as large as the photo; but vmap would then loop over the samples."""
+    return total.addcmul(first, second) if is_transformed(total) else total.addcmul_(first, second)
 
 
 def _mix(colours: Tensor, matrix: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_maps
+from torchsal.functional.checks import all_values, check_maps
 from torchsal.functional.pooling import pool
 from torchsal.functional.superpixels import Superpixels, slic, slic_cells
 
@@ -78,7 +78,7 @@ class SuperpixelPool(nn.Module):
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         count = self.count if self.count > 0 else int(labels.max()) + 1
-        if not torch.compiler.is_compiling() and bool(((labels < 0) | (labels >= count)).any()):
+        if not torch.compiler.is_compiling() and bool(all_values((labels < 0) | (labels >= count)).any()):
             raise ValueError(
                 f"expected labels from 0 to {count - 1}, got {int(labels.min())} to {int(labels.max())}"
             )

@@ -5,7 +5,7 @@ from typing import Literal
 from torch import Tensor, nn
 
 from torchsal.functional.padding import without_padding
-from torchsal.functional.svm import check_samples, ls_svm_decisions
+from torchsal.functional.svm import check_samples, in_solver_dtype, ls_svm_decisions
 from torchsal.nn.constrained import Positive
 
 
@@ -39,8 +39,8 @@ class LSSVM(nn.Module):
     ) -> Tensor:
         """Features (...,N,D), labels of +1 and -1 (...,N) and weights (...,N) give decisions (...,N)."""
         check_samples(features, labels, weights)
-        points = without_padding(features.double(), valid)
-        costs = self.c().double() * (weights.double() if valid is None else weights.double() * valid)
+        points = without_padding(in_solver_dtype(features, self.gamma is None), valid)
+        costs = self.c().to(points.dtype) * (weights if valid is None else weights * valid).to(points.dtype)
         bandwidth = self.gamma() if self.gamma is not None else None
-        decisions = ls_svm_decisions(points, labels.double(), costs, bandwidth).to(features.dtype)
+        decisions = ls_svm_decisions(points, labels.to(points.dtype), costs, bandwidth).to(features.dtype)
         return decisions if valid is None else decisions * valid

@@ -5,11 +5,12 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import grid_sample, softplus
+from torch.nn.functional import softplus
 
 from torchsal.functional.colour import opponent_colours
 from torchsal.functional.maps import contrast_gate, enlarge, resize
 from torchsal.functional.pooling import unpool
+from torchsal.functional.resampling import sample
 from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
@@ -34,10 +35,7 @@ class Describe(nn.Module):
         self, texture: Tensor, features: Tensor, logits: Tensor, colours: Tensor, nodes: Nodes
     ) -> Evidence:
         at = 2 * nodes.position.flip(-1).unsqueeze(1)
-        sampled = [
-            grid_sample(maps, at, padding_mode="border", align_corners=False).squeeze(2).mT
-            for maps in [texture, torch.cat([features, logits], 1)]
-        ]
+        sampled = [sample(maps, at).squeeze(2).mT for maps in [texture, torch.cat([features, logits], 1)]]
         hidden = self.context(colours, nodes, torch.cat(sampled, -1) / 2)
 
         embedding, distance, affinity, contacts = self.graph(nodes, hidden)

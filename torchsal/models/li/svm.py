@@ -63,7 +63,11 @@ class BorderContrast(nn.Module):
         negatives = border / border.sum(-1, keepdim=True).clamp(min=1e-3)
         positives = self.inner_weight() * inner / inner.sum(-1, keepdim=True).clamp(min=1e-3)
         if self.novelty is not None:
-            features = torch.cat([features, torch.full_like(features[:, :1], 100.0)], 1)
+            # Just far enough for the kernel to vanish: float32 would lose the other distances beside more.
+            reach = 6 * self.svm.gamma() if self.svm.gamma is not None else features.new_full([], 100.0)
+            features = torch.cat(
+                [features, (features.amax(1, keepdim=True) + reach.to(features.dtype)).detach()], 1
+            )
             positives = torch.cat([positives, self.novelty().to(inner.dtype).expand_as(inner[:, :1])], 1)
             negatives = pad(negatives, [0, 1])
         # Under a squared loss, a sample in both classes counts as one with the mean label.

@@ -1,0 +1,36 @@
+"""Comparing an export with its model."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+Shape = tuple[int, int, int]  # batch, height and width
+Program = Callable[[Tensor], Tensor]
+
+EXAMPLE_SHAPE = (2, 150, 200)  # a batch of one would be taken for a constant
+CHECK_SHAPES = ((1, 300, 400), (3, 97, 61), (1, 64, 64))
+
+
+@torch.no_grad()
+def largest_difference(model: nn.Module, exported: Program, shapes: Iterable[Shape]) -> float:
+    """The mean absolute difference between the two's maps, at the shape where it is largest."""
+    differences = []
+    for shape in shapes:
+        images = scenes(model, *shape)
+        expected = model(images)
+        try:
+            differences.append((exported(images) - expected).abs().mean())
+        except Exception as error:  # each runtime has classes of its own
+            raise ValueError(f"the export fails on images of shape {tuple(images.shape)}: {error}") from error
+    return torch.stack(differences).max().item()
+
+
+def scenes(model: nn.Module, batch: int, height: int, width: int) -> Tensor:
+    """A red block on a mottled ground: the maps of plain noise would be too blank to compare."""
+    generator = torch.Generator().manual_seed(0)
+    ground = interpolate(torch.rand(batch, 3, 6, 6, generator=generator), (height, width), mode="bilinear")
+    images = 0.4 * ground + 0.05 * torch.rand(ground.shape, generator=generator)
+    images[:, 0, height // 4 : 2 * height // 3, width // 3 : 2 * width // 3] += 0.5
+    return images.to(next(model.parameters(), images))

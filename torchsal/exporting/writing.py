@@ -1,0 +1,70 @@
+"""Choosing the format, and writing only what has been checked."""
+
+import copy
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import nn
+
+from torchsal.data.atomic import atomic_write
+from torchsal.exporting import pytorch
+from torchsal.exporting.check import CHECK_SHAPES, Program, Shape, largest_difference
+
+
+class Format(NamedTuple):
+    convert: Callable[[nn.Module], bytes]
+    read: Callable[[bytes], Program]
+    recognise: Callable[[Path], bool]
+    tolerance: float = 1e-4  # on the mean absolute difference between maps
+    shapes: tuple[Shape, ...] = CHECK_SHAPES
+
+
+def export(model: nn.Module, path: str | PathLike[str]) -> float:
+    """Write a model as one file that runs without torchsal, at any batch size, height and width.
+
+    The file is first read back and compared with the model on other shapes; if it differs, nothing is
+    written. An existing file is replaced only if it is an export too.
+
+    Args:
+        model: a module that maps (B,3,H,W) images to maps.
+        path: the file. Its suffix chooses the format: ``.onnx`` for ONNX, which needs the ``onnx`` extra,
+            ``.pt`` for TorchScript, or ``.pt2`` for ``torch.export``.
+
+    Returns:
+        The largest mean difference from the model that the check found.
+    """
+    path = Path(path)
+    chosen = _format_of(path)
+    if path.is_file() and path.stat().st_size and not chosen.recognise(path):  # weight files end in .pt too
+        raise FileExistsError(
+            f"{path} exists and is not an exported model; choose another name, or remove it"
+        )
+    model = copy.deepcopy(model).eval()
+    content = chosen.convert(model)
+    difference = largest_difference(model, chosen.read(content), chosen.shapes)
+    if not difference < chosen.tolerance:
+        raise ValueError(
+            f"the export differs from the model by {difference:.1e} on average, "
+            f"and {chosen.tolerance:.0e} is allowed; {path} was not written"
+        )
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(content)
+    return difference
+
+
+def _format_of(path: Path) -> Format:
+    match path.suffix.lower():
+        case ".pt":
+            return Format(pytorch.to_script, pytorch.read_script, pytorch.is_pytorch_export)
+        case ".pt2":
+            return Format(pytorch.to_program, pytorch.read_program, pytorch.is_pytorch_export)
+        case ".onnx":
+            from torchsal.exporting.onnx_format import is_onnx_export, read_onnx, to_onnx
+
+            # Another runtime's resizing could differ only where it shrinks a lot.
+            return Format(to_onnx, read_onnx, is_onnx_export, 1e-3, (*CHECK_SHAPES, (1, 1201, 1603)))
+    raise ValueError(
+        f"expected a file ending in .pt (TorchScript), .pt2 (torch.export) or .onnx (ONNX), got {path}"
+    )
