@@ -19,7 +19,7 @@ def content_window(images: Tensor) -> tuple[Tensor, Tensor]:
         differs = (sample - corner).abs_()
         busy = torch.stack([differs.amax(3), differs.amax(2)], 2).amax(1) > 3.5 / 255
         bounds.append(torch.where(busy, sign * places, 0.5).amin(-1) * sign)
-    extent = ((bounds[1] - bounds[0]) * 1.16 + 0.02).clamp(0.15, 1)
+    extent = ((bounds[1] - bounds[0]) * 1.16 + 0.02).clamp(0.15, 1.0)
     sides = torch.stack([images.new_ones([]) * images.size(2), images.new_ones([]) * images.size(3)])
     extent = torch.maximum(extent, (extent * sides).flip(1) / (1.5 * sides)).clamp(max=1)
     return ((bounds[0] + bounds[1]) / 2).clamp((extent - 1) / 2, (1 - extent) / 2), extent
