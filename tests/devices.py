@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
+HOST = torch.device("cpu", 0)  # what a tensor on the host gives as its device; any other stands for the GPU
 
 # PyTorch 2.9 has no MPS kernel for these, or none that repeats the border.
 MISSING_ON_MPS = {aten._upsample_bilinear2d_aa_backward, aten.grid_sampler_2d, aten.cholesky_inverse}
@@ -54,8 +55,10 @@ class _Placement(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, given = kwargs or {}, _tensors((args, kwargs))
+        if function == torch.Tensor.device.__get__ and _is_on_host(args[0]):
+            return HOST
         devices = [part for part in tree_leaves((args, kwargs)) if isinstance(part, torch.device)]
-        stays = not devices and all(map(_is_on_host, given))
+        stays = devices == [HOST] if devices else all(map(_is_on_host, given))
         self.on_host = stays or function is torch.Tensor.cpu
         try:
             result = function(*args, **kwargs)
@@ -95,7 +98,8 @@ def like_mps():
         return result
 
     is_mps = property(lambda tensor: not _is_on_host(tensor))
-    with mock.patch.object(torch.Tensor, "is_mps", is_mps), placement, _Intercept(run):
+    from_numpy = mock.patch("torch.from_numpy", torch.as_tensor)  # which, unlike it, the placement sees
+    with mock.patch.object(torch.Tensor, "is_mps", is_mps), from_numpy, placement, _Intercept(run):
         yield
 
 

@@ -81,8 +81,8 @@ def process_files(
     workers = max(1, min(threads, len(jobs)))
     # The detectors spend much of their time in Python, which threads cannot share out but a batch can.
     most = min(BATCH_PHOTOS, math.ceil(len(jobs) / workers)) if isinstance(model, Detector) else 1
-    # CUDA's solvers fail if two threads are the first to call them.
-    turn = threading.Lock() if any(weight.is_cuda for weight in model.parameters()) else nullcontext()
+    # CUDA's solvers fail if two threads are the first to call them, and MPS is not safe to share at all.
+    turn = nullcontext() if all(weight.is_cpu for weight in model.parameters()) else threading.Lock()
     detect = partial(_detect, model, turn)
     work = partial(_process, detect, list(renderers.values()), keep_alpha, quality, outcomes.empty)
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))

@@ -5,9 +5,9 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, grid_sample, max_pool2d
+from torch.nn.functional import avg_pool2d, max_pool2d
 
-from torchsal.functional.maps import enlarge, resize
+from torchsal.functional.resampling import enlarge, resize, sample
 from torchsal.nn import HarmonicRefiner
 
 COARSE_SIDE = 128  # the long side at which a coarse map is handed to the refiner
@@ -59,7 +59,7 @@ def edge_colours(image: Tensor, alpha: Tensor, rows: Tensor, columns: Tensor) ->
     parts = []
     for down, across in zip(rows.split(CHUNK), columns.split(CHUNK), strict=True):
         places = (torch.stack([across, down], -1) + 0.5) / extent * 2 - 1
-        nearby = grid_sample(sides, places[None, None].to(sides), padding_mode="border", align_corners=False)
+        nearby = sample(sides, places[None, None].to(sides))
         front, back = nearby[0, :, 0].split(3)
         share = alpha[:, down, across]
         unexplained = image[:, down, across] - back.lerp(front, share)

@@ -67,7 +67,7 @@ def _carve(layers: Tensor, image: Tensor, saliency: Tensor, protect: Tensor | No
     importance = _plane(stretch_saliency(resize_picture(saliency, *size)))
     barrier = None
     if protect is not None and protect.any():
-        covered = adaptive_max_pool2d(protect.float(), size)
+        covered = adaptive_max_pool2d(protect.cpu().float(), size)
         # Enlarged seams spread into the neighbouring pixels, so keep them one pixel further off.
         barrier = _plane(covered if shrink == 1 else max_pool2d(covered, 3, stride=1, padding=1))
 

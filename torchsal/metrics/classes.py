@@ -1,6 +1,6 @@
 """The scores as torchmetrics classes. Their state is a few sums, whatever the number of images."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -35,6 +35,10 @@ class _ImageMeans(Metric):
         self.images = self.images + len(maps)
         for name, each in self._latest.items():
             setattr(self, f"sum_{name}", getattr(self, f"sum_{name}") + each.sum(0))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], *arguments: Any, **options: Any) -> Any:
+        # Apple's MPS has no float64, so the sums stay on the CPU, where the statistics are computed too.
+        return self if fn(self.images).is_mps else super()._apply(fn, *arguments, **options)
 
     def _means(self) -> dict[str, Tensor]:
         return {name: getattr(self, f"sum_{name}") / self.images for name in self.statistics}
@@ -96,7 +100,7 @@ class _Curve(_ImageMeans):
 
     def compute(self) -> tuple[Tensor, ...]:
         means = self._means()
-        thresholds = torch.arange(len(means["f"]), device=self.device)
+        thresholds = torch.arange(len(means["f"]), device=self.images.device)
         return (*(means[axis] for axis in self.axes), thresholds)
 
 

@@ -21,6 +21,8 @@ class Comparison:
 
     def __init__(self, maps: Tensor, masks: Tensor, ignore: Tensor | None, min_max: bool) -> None:
         check_batch(maps, masks, ignore)
+        if maps.is_mps:  # which has no float64
+            maps, masks, ignore = maps.cpu(), masks.cpu(), None if ignore is None else ignore.cpu()
         ignored: list[Tensor | None] = [None] * len(masks)
         if ignore is not None:
             masks, ignored = masks & ~ignore, list(ignore[:, 0])

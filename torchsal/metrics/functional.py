@@ -18,6 +18,8 @@ def image_statistics(
 ) -> dict[str, Tensor]:
     """Each image's ``CURVES`` (B,256) and whatever else the scores need, in float64.
 
+    They are on the device of the maps; or on the CPU for maps on Apple's MPS, which has no float64.
+
     Args:
         maps: (B,1,h,w), float in [0,1] or uint8. Each is resized bilinearly to its mask and rounded to
             8 bits.

@@ -2,15 +2,15 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
 from torchsal.functional.linalg import decay, squared_distances
-from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.functional.maps import pixel_positions
+from torchsal.functional.resampling import enlarge, resize, sample
 
 
 def at_points(maps: Tensor, points: Tensor) -> Tensor:
     """The values (B,K,C) of (B,C,h,w) at ``points`` (B,K,2), which are x and y from 0 to 1."""
-    return grid_sample(maps, points.unsqueeze(1) * 2 - 1, "bilinear", "border", False).squeeze(2).mT
+    return sample(maps, points.unsqueeze(1) * 2 - 1).squeeze(2).mT
 
 
 def click_cues(embedding: Tensor, points: Tensor, labels: Tensor, spot: float, reach: float) -> Tensor:
