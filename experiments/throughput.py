@@ -8,7 +8,7 @@ import argparse
 import torch
 from torch.utils.benchmark import Timer
 
-from experiments.benchmarks.subjects import MODELS, Size, subjects
+from experiments.benchmarks.subjects import MODELS, Size
 from experiments.common.tables import table
 
 
@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=32)
     arguments = parser.parse_args()
     rows = []
-    for name, model, inputs in (next(subjects(MODELS, name)) for name in arguments.models):
+    for name, model, inputs in (next(MODELS.subjects(name)) for name in arguments.models):
         (images,) = inputs(Size(arguments.batch))
         names = {"model": model.to(arguments.device), "images": images.to(arguments.device)}
         timer = Timer("model(images)", globals=names, num_threads=torch.get_num_threads())  # waits for a GPU

@@ -1,32 +1,25 @@
-"""Time and memory of the commands, and how well ``predict`` fills the cores."""
+"""Time and memory of the commands."""
 
 import os
 import subprocess
 import sys
-import time
-from collections import Counter
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import timeit
 
-import torch
 from PIL import Image
 from skimage import data
 
-import torchsal
 from experiments.common.datasets import data_folder
 from experiments.common.tables import table
-from torchsal.apps import process_files
-from torchsal.data import find_images
 
-SIZES = {"12000x400": (12000, 400), "5 MP": (2739, 1826), "50 MP": (8660, 5774)}
-COMMANDS = ["predict", "predict --write overlay", "cutout", "crop --aspect 1:1", "retarget --size 50%x100%"]
+SIZES = {"400x300": (400, 300), "50 MP": (8660, 5774)}
+COMMANDS = ["predict", "crop --aspect 1:1", "retarget --size 50%x100%"]
 IMPORT = """
 import time, torch
 start = time.perf_counter()
 import torchsal
-torchsal.create_model("chm")
+torchsal.create_model()
 print(time.perf_counter() - start)
 """
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -42,15 +35,15 @@ def whole_commands(only: str | None) -> str:
     """Whole processes on all cores, start-up included."""
     rows = []
     if only in (None, "import"):
-        seconds = sorted(float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5))[2]
-        rows.append(["importing torchsal and creating `chm`, beyond `import torch`", f"{seconds:.2f}"])
+        seconds = sorted(float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(3))[1]
+        rows.append(["importing torchsal and creating the model, after `import torch`", f"{seconds:.2f}"])
     for verb in [verb for verb in ("predict", "evaluate") if only in (None, verb)]:
         folder = data_folder("SOD")
         with TemporaryDirectory() as out:
             source = [folder / "images"] if verb == "predict" else ["--data", folder]
-            command = [sys.executable, "-m", "torchsal", verb, *source, "--model", "fused", "--out", out]
+            command = [sys.executable, "-m", "torchsal", verb, *source, "--out", out]
             seconds = timeit(partial(subprocess.run, command, check=True, capture_output=True), number=1)
-        rows.append([f"`torchsal {verb}` with `fused` on SOD's 300 photos", f"{seconds:.1f}"])
+        rows.append([f"`torchsal {verb}` on SOD's 300 photos", f"{seconds:.1f}"])
     return table(["", "seconds"], rows)
 
 
@@ -71,34 +64,3 @@ def _seconds_and_memory(arguments: list[str]) -> str:
     command = [sys.executable, "-m", "torchsal", *arguments, "--quiet"]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
     return subprocess.check_output([sys.executable, "-c", USAGE, *command], env=one_thread, text=True).strip()
-
-
-def overlap(only: str | None) -> str:
-    """The stages one after another on one thread, then ``process_files`` on all cores."""
-    rows, cores = [], os.cpu_count() or 1
-    for name in [name for name in ("chm", "fused", "fused-fast") if only in (None, name)]:
-        with TemporaryDirectory() as scratch:
-            *stages, together = _stage_seconds(torchsal.create_model(name), Path(scratch), cores)
-        cells = [*stages, together, together / (sum(stages) / cores)]
-        rows.append([f"`{name}`", *(f"{cell:.2f}" for cell in cells)])
-    return table(["", "decoding", "model", "writing", "`predict`", "over their sum a core"], rows)
-
-
-@torch.inference_mode()
-def _stage_seconds(model: torch.nn.Module, scratch: Path, cores: int) -> list[float]:
-    folder = data_folder("SOD") / "images"
-    seconds: Counter[str] = Counter()
-
-    def timed(stage, call, *arguments):
-        start = time.perf_counter()
-        result = call(*arguments)
-        seconds[stage] += time.perf_counter() - start
-        return result
-
-    for path in find_images(folder):
-        saliency = timed("model", model, timed("decoding", torchsal.read_image, path)[None])
-        timed("writing", torchsal.write_image, saliency[0], scratch / "one" / f"{path.stem}.png")
-    torch.set_num_threads(cores)
-    timed("together", lambda: process_files(model, folder, scratch / "all", progress=False))
-    torch.set_num_threads(1)
-    return list(seconds.values())

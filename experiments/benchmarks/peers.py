@@ -117,6 +117,6 @@ def _race(contests: Iterator[Contest], only: str | None) -> str:
         if only in (None, name):
             with threadpool_limits(1):
                 own, other = best_of(*(partial(median_seconds, call, 0.1, 0) for call in (ours, peer)))
-            cells = [milliseconds(own), peer_name, milliseconds(other), f"{other / own:.1f}"]
+            cells = [peer_name, milliseconds(other), f"{other / own:.1f}x"]
             rows.append([f"`{name}`", problem, *cells])
-    return table(["", "problem", "ms", "peer", "its ms", "times as fast"], rows)
+    return table(["", "problem", "other library", "its ms", "our speed-up"], rows)

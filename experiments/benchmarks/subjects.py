@@ -1,7 +1,7 @@
 """Every model and public layer, with inputs of any size to time it on."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
@@ -11,6 +11,7 @@ import torchsal
 from experiments.common.timing import photo_batch
 from torchsal import functional
 from torchsal import nn as layers
+from torchsal.functional.superpixels import slic_labels
 
 
 class Size(NamedTuple):
@@ -26,6 +27,20 @@ class Subject(NamedTuple):
     inputs: Callable[[Size], tuple[Tensor, ...]]
 
 
+class Group(NamedTuple):
+    """Modules that take the same kind of input."""
+
+    sizes: dict[str, Size]  # the usual one first, and the largest last
+    members: dict[str, tuple[Callable[[], nn.Module], Callable[[Size], tuple[Tensor, ...]]]]
+
+    def subjects(self, only: str | None) -> Iterator[Subject]:
+        """Each is built when its turn comes."""
+        for name, (build, inputs) in self.members.items():
+            if only in (None, name):
+                yield Subject(name, build(), inputs)
+
+
+@cache
 def images(size: Size) -> Tensor:
     return photo_batch(size.batch, size.height, size.width)
 
@@ -43,9 +58,9 @@ def top_row(size: Size) -> Tensor:
     return (torch.arange(size.side**2) < size.side).repeat(size.batch, 1)
 
 
-def activations(size: Size) -> Tensor:
-    """64 random projections of each of the photos' 16x16 patches."""
-    kernels = torch.randn(64, 3, 16, 16, generator=torch.Generator().manual_seed(0)) / 16
+def activations(size: Size, channels: int) -> Tensor:
+    """Random projections of each of the photos' 16x16 patches."""
+    kernels = torch.randn(channels, 3, 16, 16, generator=torch.Generator().manual_seed(0)) / 16
     return nn.functional.conv2d(images(size) - 0.5, kernels, stride=16, padding=4)
 
 
@@ -71,36 +86,58 @@ def _edge_list(size: Size) -> tuple[Tensor, ...]:
     return weights, colours, top_row(size)
 
 
-GRAPH_LAYERS = {
-    "LSSVM": (lambda: layers.LSSVM(kernel="rbf"), _samples),
-    "MeanShift": (layers.MeanShift, lambda size: (nodes(size),)),
-    "HypergraphIncidence": (layers.HypergraphIncidence, lambda size: (nodes(size),)),
-    "HyperedgeSaliency": (layers.HyperedgeSaliency, _hyperedges),
-    "HarmonicSolve": (layers.HarmonicSolve, lambda size: (graph(size), nodes(size), top_row(size))),
-    "SparseHarmonicSolve": (SparseOnGrid, _edge_list),
-    "HarmonicProfits": (layers.HarmonicProfits, lambda size: (graph(size), nodes(size)[..., 0])),
-    "FacilityLocation": (layers.FacilityLocation, lambda size: (graph(size),)),
-}
-IMAGE_LAYERS = {
-    "SLIC": (lambda: layers.SLIC(grid=(15, 20)), lambda size: (images(size),)),
-    "SuperpixelPool": (
-        lambda: layers.SuperpixelPool(count=300),
-        lambda size: (images(size), functional.slic(images(size), (15, 20)).labels),
-    ),
-    "HarmonicRefiner": (layers.HarmonicRefiner, lambda size: (activations(size)[:, :1], images(size))),
-    "LSSVM2d": (layers.LSSVM2d, lambda size: (activations(size),)),
-    "HypergraphSaliency2d": (layers.HypergraphSaliency2d, lambda size: (activations(size),)),
-    "FacilityLocation2d": (layers.FacilityLocation2d, lambda size: (activations(size),)),
-}
-BUILDERS = {name: partial(torchsal.create_model, name) for name in torchsal.list_models()}
-BUILDERS |= {
-    f"{name}-tuned": partial(torchsal.create_model, name, weights="tuned")
-    for name in torchsal.list_models("tuned")
-}
-MODELS = {name: (build, lambda size: (images(size),)) for name, build in BUILDERS.items()}
+def _photos(size: Size) -> tuple[Tensor, ...]:
+    return (images(size),)
+
+
+def _features(size: Size) -> tuple[Tensor, ...]:
+    return (activations(size, 256),)
+
+
+PHOTO_SIZES = {"400x300": Size(), "64x64": Size(1, 64, 64), "12 MP": Size(1, 3000, 4000)}
+MODELS = Group(
+    PHOTO_SIZES,
+    {
+        name + "".join(f",{key}={value}" for key, value in options.items()): (
+            partial(torchsal.create_model, name, **options),
+            _photos,
+        )
+        for name in torchsal.list_models()
+        for options in ([{}, {"precision": "int8"}] if name == "deep" else [{}])
+    },
+)
+IMAGE_LAYERS = Group(
+    PHOTO_SIZES,
+    {
+        "HarmonicRefiner": (layers.HarmonicRefiner, lambda size: (activations(size, 1), images(size))),
+        "SLIC": (lambda: layers.SLIC(grid=(15, 20)), _photos),
+        "SuperpixelPool": (
+            lambda: layers.SuperpixelPool(count=300),
+            lambda size: (images(size), slic_labels(images(size), (15, 20))),
+        ),
+    },
+)
+FEATURE_LAYERS = Group(
+    {f"{side}x{side}": Size(1, 16 * side, 16 * side) for side in (16, 4, 128)},
+    {
+        "SaliencyContext": (lambda: layers.SaliencyContext(256), _features),
+        "LSSVM2d": (layers.LSSVM2d, _features),
+        "HypergraphSaliency2d": (layers.HypergraphSaliency2d, _features),
+        "FacilityLocation2d": (layers.FacilityLocation2d, _features),
+    },
+)
+GRAPH_LAYERS = Group(
+    {f"{side**2} nodes": Size(side=side) for side in (14, 44)},
+    {
+        "LSSVM": (lambda: layers.LSSVM(kernel="rbf"), _samples),
+        "MeanShift": (layers.MeanShift, lambda size: (nodes(size),)),
+        "HypergraphIncidence": (layers.HypergraphIncidence, lambda size: (nodes(size),)),
+        "HyperedgeSaliency": (layers.HyperedgeSaliency, _hyperedges),
+        "HarmonicSolve": (layers.HarmonicSolve, lambda size: (graph(size), nodes(size), top_row(size))),
+        "SparseHarmonicSolve": (SparseOnGrid, _edge_list),
+        "HarmonicProfits": (layers.HarmonicProfits, lambda size: (graph(size), nodes(size)[..., 0])),
+        "FacilityLocation": (layers.FacilityLocation, lambda size: (graph(size),)),
+    },
+)
 EAGER_ONLY = ("SparseHarmonicSolve",)
-
-
-def subjects(group: dict[str, tuple[Callable, Callable]], only: str | None) -> Iterator[Subject]:
-    """A group's modules, each built when its turn comes."""
-    return (Subject(name, build(), inputs) for name, (build, inputs) in group.items() if only in (None, name))
+NO_INPUT_GRADIENT = ("deep,precision=int8",)
