@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-floors lint docs results benchmark
+.PHONY: install demo test test-floors lint docs pictures results benchmark
 
 install: .venv/installed
 
@@ -35,6 +35,12 @@ lint: install
 docs: install
 	$(BIN)/pip install --quiet --editable '.[docs]'
 	$(BIN)/python -m zensical build --clean --strict
+
+# The pictures that show the shipped models' maps.
+pictures: install
+	$(BIN)/python -m experiments.figures.demo
+	$(BIN)/python -m experiments.figures.applications
+	$(BIN)/python -m experiments.figures.layers
 
 results: install
 	$(BIN)/pip install --quiet --editable '.[benchmark]'
