@@ -1,6 +1,10 @@
 """ONNX. Its packages are an extra, so this file is imported only when it is needed."""
 
+import logging
 import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -11,8 +15,11 @@ from torchsal.extras import missing_extra
 
 try:
     import onnx
+    import onnx_ir as ir
     import onnxruntime
-    import onnxscript  # noqa: F401 (torch.onnx.export needs it)
+    from onnx_ir.passes import common as passes
+
+    from torchsal.exporting.translations import TRANSLATIONS
 except ImportError as error:
     raise ImportError(missing_extra("ONNX export", error.name or "onnx", "onnx")) from None
 
@@ -20,26 +27,34 @@ OPSET = 18  # the first with antialiased resizing
 
 
 def to_onnx(model: nn.Module) -> bytes:
-    free = dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)
-    program = torch.onnx.export(
-        model,
-        (scenes(model, *EXAMPLE_SHAPE),),
-        input_names=["images"],
-        output_names=["maps"],
-        opset_version=OPSET,
-        dynamic_shapes=(free,),
-        optimize=False,  # onnxruntime does the same in a tenth of the time
-        verbose=False,
-    )
+    with _without_notes_for_torch_developers():
+        program = torch.onnx.export(
+            model.cpu().requires_grad_(False),
+            (scenes(model, *EXAMPLE_SHAPE),),
+            input_names=["images"],
+            output_names=["maps"],
+            opset_version=OPSET,
+            dynamic_shapes=({0: "batch", 2: "height", 3: "width"},),
+            custom_translation_table=TRANSLATIONS,
+            optimize=False,  # onnxruntime does the same in a twentieth of the time
+            verbose=False,
+        )
     assert program is not None
-    return _simplified(program.model_proto).SerializeToString()
+    graph = ir.from_proto(_folded(program.model_proto))
+    ir.passes.Sequential(
+        passes.DeduplicateInitializersPass(),
+        passes.CommonSubexpressionEliminationPass(),
+        passes.RemoveUnusedOpsetsPass(),
+        passes.ClearMetadataAndDocStringPass(),  # its stack traces name this machine's folders
+    )(graph)
+    return ir.to_proto(graph).SerializeToString()
 
 
 def read_onnx(content: bytes) -> Program:
     session = onnxruntime.InferenceSession(content, _options(), ["CPUExecutionProvider"])
 
     def run(images: Tensor) -> Tensor:
-        return torch.from_numpy(session.run(["maps"], {"images": images.cpu().numpy()})[0]).to(images.device)
+        return torch.from_numpy(session.run(["maps"], {"images": images.numpy()})[0])
 
     return run
 
@@ -52,14 +67,26 @@ def is_onnx_export(path: Path) -> bool:
     return True
 
 
-def _simplified(graph: onnx.ModelProto) -> onnx.ModelProto:
-    """Constants folded and repeats merged, by onnxruntime's passes that keep to standard operators."""
+def _folded(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """With its constants folded, by those passes of onnxruntime that keep to standard operators."""
     options = _options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder) / "model.onnx")
         onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
         return onnx.load(options.optimized_model_filepath)
+
+
+@contextmanager
+def _without_notes_for_torch_developers() -> Iterator[None]:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _options() -> onnxruntime.SessionOptions:

@@ -28,7 +28,8 @@ def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
     if _has_size(maps, height, width):
         return maps
     if is_onnx() or is_transformed(maps):  # ONNX would break ties in another way, and vmap would loop
-        return maps.index_select(3, _nearest(maps, 3, width)).index_select(2, _nearest(maps, 2, height))
+        columns = _nearest(maps, 3, width).expand(maps.size(0), maps.size(1), maps.size(2), width)
+        return maps.gather(3, columns).index_select(2, _nearest(maps, 2, height))
     return torch.ops.aten._upsample_nearest_exact2d(maps, [height, width])
 
 

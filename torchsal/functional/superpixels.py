@@ -26,6 +26,7 @@ from torchsal.functional.linalg import at_least_float32, matmul
 from torchsal.functional.maps import pixel_centres
 from torchsal.functional.relaxation import check_temperature
 from torchsal.functional.results import exportable
+from torchsal.functional.runtime import is_onnx
 
 
 @exportable
@@ -148,6 +149,9 @@ def _best(logits: Tensor) -> tuple[Tensor, Tensor]:
 
     On a CPU, pooling in channels-last order is ten times as fast as ``max`` or ``argmax``.
     """
+    if is_onnx():  # where it is the other way round
+        highest, best = logits.max(1, keepdim=True)
+        return highest, best
     highest, best = max_pool2d_with_indices(logits.detach().unsqueeze(1).permute(0, 3, 1, 2), [1, 9])
     return highest.squeeze(2).mT, best.squeeze(2).mT
 

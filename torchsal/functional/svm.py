@@ -37,7 +37,7 @@ def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor)
     """
     check_samples(features, labels, weights)
     check_positive(c, "c")
-    points = in_solver_dtype(features, linear=True)
+    points = in_solver_dtype(features, bounded=False)
     costs = weights.to(points.dtype) * as_tensor(c, points)
     origin = weighted_centre(points, costs)
     points = points - origin
@@ -47,9 +47,9 @@ def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor)
     return alpha.to(features.dtype), bias.to(features.dtype)
 
 
-def in_solver_dtype(features: Tensor, linear: bool) -> Tensor:
-    """Nothing bounds a linear kernel, so even ONNX takes it in float64. Only MPS cannot."""
-    return features.double() if linear and not features.is_mps else widest(features)
+def in_solver_dtype(features: Tensor, bounded: bool) -> Tensor:
+    """A kernel whose entries may be of any size needs float64 even in ONNX. Only MPS must do without."""
+    return widest(features) if bounded or features.is_mps else features.double()
 
 
 def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:

@@ -39,6 +39,7 @@ class LSSVM2d(OnGrid):
     ) -> None:
         super().__init__(grid)
         self.svm = LSSVM(c, kernel, gamma)
+        self.svm.bounded = True  # the cells are standardised
 
     def forward(
         self, features: Tensor, foreground: Tensor | None = None, background: Tensor | None = None

@@ -33,13 +33,14 @@ class LSSVM(nn.Module):
             raise ValueError(f"expected kernel to be 'linear' or 'rbf', got {kernel!r}")
         self.c = Positive(c)
         self.gamma = Positive(gamma) if kernel == "rbf" else None
+        self.bounded = kernel == "rbf"  # whether float32 can hold the kernel
 
     def forward(
         self, features: Tensor, labels: Tensor, weights: Tensor, valid: Tensor | None = None
     ) -> Tensor:
         """Features (...,N,D), labels of +1 and -1 (...,N) and weights (...,N) give decisions (...,N)."""
         check_samples(features, labels, weights)
-        points = without_padding(in_solver_dtype(features, self.gamma is None), valid)
+        points = without_padding(in_solver_dtype(features, self.bounded), valid)
         costs = self.c().to(points.dtype) * (weights if valid is None else weights * valid).to(points.dtype)
         bandwidth = self.gamma() if self.gamma is not None else None
         decisions = ls_svm_decisions(points, labels.to(points.dtype), costs, bandwidth).to(features.dtype)

@@ -1,0 +1,32 @@
+import onnx
+import pytest
+import torch
+from torch import nn
+
+import torchsal
+
+
+class Translated(nn.Module):
+    """Every operator that has a translation of ours, in each of its forms."""
+
+    def forward(self, images):
+        blocks = nn.functional.pixel_unshuffle(images[..., :8, :12], 2).exp2()
+        first, second, last = blocks.split(5, 1)
+        sums = first.sum(2) * second.sum(-2, keepdim=True)[:, :, 0] + last.sum(1).sum(1, keepdim=True)
+        counts = (images > 0.2).sum((2, 3), dtype=torch.float32) / images[:, :1].sum(2).sum(-1)
+        weights = torch.arange(30.0).view(5, 6).cos()
+        return (
+            images.sum(1, keepdim=True) * (sums * weights).mean((1, 2)).view(-1, 1, 1, 1)
+            + counts[:, :1, None, None]
+        )
+
+
+def test_our_translations_match_pytorch_and_are_standard(tmp_path):
+    assert torchsal.export(Translated(), tmp_path / "model.onnx") < 1e-5
+    graph = onnx.load(tmp_path / "model.onnx")
+    onnx.checker.check_model(graph, full_check=True)
+    assert [opset.domain for opset in graph.opset_import] == [""]
+    assert not [node.op_type for node in graph.graph.node if "Sequence" in node.op_type]
+    sizes = graph.graph.input[0].type.tensor_type.shape.dim
+    assert [size.dim_param or size.dim_value for size in sizes] == ["batch", 3, "height", "width"]
+    assert __file__.encode() not in (tmp_path / "model.onnx").read_bytes()
