@@ -49,7 +49,7 @@ def test_agrees_with_scipy_on_a_photo():
     expected = values.numpy()[:, 0].copy()
     expected[free] = scipy.sparse.linalg.spsolve(laplacian[free][:, free], matrix[free] @ expected)
     # The limit on the steps holds the preconditioner to its job: Jacobi needs thousands.
-    result = SparseHarmonicSolve(max_steps=80)(edges, weights, values, labeled)
+    result = SparseHarmonicSolve(max_steps=40)(edges, weights, values, labeled)
     np.testing.assert_allclose(result[:, 0], expected, atol=2e-5)
 
 

@@ -57,16 +57,28 @@ def process_files(
     spare: Iterable[Path] = (),
     progress: bool = True,
 ) -> Outcomes:
-    """Write the saliency map, or whatever ``renderers`` make, of each photo among some files and folders.
+    """Write the saliency map, or other pictures made from it, for each photo among some files and folders.
 
-    ``plan_jobs`` names the outputs, and takes ``suffix``, ``overwrite`` and ``spare``. Outputs keep their
-    photos' dots per inch. A photo that fails does not stop the others. Torch's threads are shared out among
-    the photos, so that decoding, model and writing overlap.
+    Outputs are named after their photos, with sub-folders mirrored, and keep their dots per inch. A photo
+    that fails does not stop the others. PyTorch's threads are shared out among the photos, so that decoding,
+    the model and writing overlap.
 
     Args:
+        model: any module that maps images (B,3,H,W) to maps (B,1,H,W).
+        inputs: photos, or folders of them.
+        out: the output folder, or a file if there is only one picture to write.
+        renderers: by name, functions from a photo (3,H,W) and its map (1,H,W) to a picture. Several get a
+            sub-folder each. By default the map itself is written.
         keep_alpha: give the renderers a photo that has transparency as RGBA, rather than on white.
-        quality: of JPEG and WebP files, from 1 to 100.
+        suffix: the format of the files in a folder, such as ``".jpg"``; PNG by default.
+        quality: the quality of JPEG and WebP files, from 1 to 100.
         skip_existing: leave out the photos whose outputs are all there.
+        overwrite: true also replaces files that torchsal did not write. The photos are never replaced.
+        spare: further files that must never be replaced.
+        progress: true shows a progress bar.
+
+    Returns:
+        For each photo that was worked on, why it failed, or None.
     """
     if isinstance(inputs, (str, PathLike)):
         inputs = [inputs]

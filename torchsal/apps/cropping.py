@@ -30,16 +30,19 @@ def crop(
     protect: Tensor | None = None,
     keep_head: bool = True,
 ) -> Tensor:
-    """The best window of a (3,H,W) or (B,3,H,W) image, or of an RGBA one.
+    """Crop a photo to the window that holds the most saliency.
 
     Args:
-        saliency: (1,H,W) or (B,1,H,W).
-        width: the result's exact width, in pixels.
-        height: the result's exact height.
-        aspect: in place of a size, width over height; the window is the largest of that shape.
-        scale: with a size, take the largest window of its shape and scale that to the size: a thumbnail.
-        protect: bool, of the map's shape. Only the windows that hold the most of it are considered.
-        keep_head: move a window that would cut off the top of its subject up to there.
+        image: an RGB photo (3,H,W) in [0,1], or a batch (B,3,H,W). A fourth channel is taken as transparency.
+        saliency: the saliency map (1,H,W) of the photo, or (B,1,H,W) of a batch.
+        width: the result's exact width in pixels.
+        height: its exact height.
+        aspect: width over height, in place of a size. The window is then the largest of that shape.
+        scale: true takes the largest window of the same shape as the size, and scales it to that size, as for
+            a thumbnail.
+        protect: booleans of the map's shape. Only the windows that hold the most of these pixels are
+            considered.
+        keep_head: true moves a window up if it would cut off the top of its subject.
     """
     check_pair(image, saliency, alpha=True)
     check_protect(protect, saliency)
@@ -64,13 +67,17 @@ def crop(
 def best_window(
     saliency: Tensor, *, width: int, height: int, protect: Tensor | None = None, keep_head: bool = True
 ) -> tuple[int, int]:
-    """(top, left) of the window that holds the most of a (1,H,W) map.
+    """Find the (top, left) of the window that holds the most saliency.
 
     Among near ties it is the one best centred on the saliency, which keeps an object off the edges.
 
     Args:
-        protect: bool (1,H,W). Only the windows that hold the most of it are considered.
-        keep_head: move a window that would cut off the top of its subject up to there.
+        saliency: one map (1,H,W).
+        width: the window's width in pixels.
+        height: its height.
+        protect: booleans of the map's shape. Only the windows that hold the most of these pixels are
+            considered.
+        keep_head: true moves a window up if it would cut off the top of its subject.
     """
     check_saliency(saliency)
     check_protect(protect, saliency)

@@ -22,9 +22,11 @@ _per_thread = threading.local()  # a cascade keeps the image that it is working 
 
 
 def detect_faces(images: Tensor, margin: float = 0.0) -> Tensor:
-    """(B,1,H,W), 1 inside the box of each upright frontal face in (B,3,H,W) RGB images and 0 elsewhere.
+    """Give maps (B,1,H,W) that are 1 inside the box of each upright frontal face, and 0 elsewhere.
 
-    ``margin`` widens each box on every side by that share of its size; 0.4 takes in the whole head.
+    Args:
+        images: RGB images (B,3,H,W) in [0,1].
+        margin: the share of its size by which each box grows on every side; 0.4 takes in the whole head.
     """
     check_images(images)
     faces = torch.zeros_like(images[:, :1])
@@ -46,7 +48,11 @@ def detect_faces(images: Tensor, margin: float = 0.0) -> Tensor:
 
 
 class WithFaces(nn.Module):
-    """A detector that is given the faces found in its images."""
+    """A detector that is given the faces found in its images.
+
+    Args:
+        model: a detector that takes a map of ``faces``, such as ``submodular``.
+    """
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -57,7 +63,11 @@ class WithFaces(nn.Module):
         self.map_kind = getattr(model, "map_kind", "coarse")
 
     def forward(self, images: Tensor) -> Tensor:
-        """(B,3,H,W) -> (B,1,H,W)."""
+        """Give maps (B,1,H,W) in [0,1].
+
+        Args:
+            images: RGB images (B,3,H,W) in [0,1].
+        """
         return self.model(images, faces=detect_faces(images))
 
 

@@ -23,15 +23,19 @@ SEARCH_SIDE = 1000
 def retarget(
     image: Tensor, saliency: Tensor, *, width: int, height: int, protect: Tensor | None = None
 ) -> Tensor:
-    """A (3,H,W) or (B,3,H,W) image, or an RGBA one, at exactly this size. The background gives way first.
+    """Bring a photo to another size and shape, so that the background gives way before the object does.
 
-    The image is scaled uniformly until it just covers the size. Seams then come out of the side that is too
-    long while they can avoid the object, and plain scaling does the rest.
+    The photo is scaled uniformly until it just covers the size. Seams, which are paths of single pixels
+    across the photo, then come out of the side that is too long while they can avoid the object. Plain
+    scaling does the rest.
 
     Args:
-        saliency: (1,H,W) or (B,1,H,W).
-        protect: bool, of the same shape: pixels that no seam may cross. With it, scaling begins only when
-            every seam would.
+        image: an RGB photo (3,H,W) in [0,1], or a batch (B,3,H,W). A fourth channel is taken as transparency.
+        saliency: the saliency map (1,H,W) of the photo, or (B,1,H,W) of a batch.
+        width: the result's exact width in pixels.
+        height: its exact height.
+        protect: booleans of the map's shape, true for the pixels that no seam may cross. With it, scaling
+            begins only when every seam would cross them.
     """
     check_pair(image, saliency, alpha=True)
     check_output_size(width, height)

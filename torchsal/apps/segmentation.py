@@ -19,10 +19,14 @@ BLUR = 0.06  # of the long side: how far an untrained detector's map spills over
 
 
 def adaptive_mask(saliency: Tensor, ceiling: float = 0.9) -> Tensor:
-    """Where a (...,1,H,W) map, stretched to [0,1], reaches twice its mean or ``ceiling``, whichever is lower.
+    """Cut a map at twice its mean, as the papers do, giving a boolean mask of the same shape.
 
-    Without a ceiling, an object that fills half the frame would shrink to its brightest pixel. A constant map
-    gives an empty mask.
+    The map is first stretched to [0,1]. A constant map gives an empty mask.
+
+    Args:
+        saliency: maps (...,1,H,W).
+        ceiling: the highest that the threshold may be. Without it, an object that fills half the frame would
+            shrink to its brightest pixel.
 
     >>> adaptive_mask(torch.tensor([[[0.0, 0.1, 0.2, 0.9]]]))
     tensor([[[False, False, False,  True]]])
@@ -33,7 +37,11 @@ def adaptive_mask(saliency: Tensor, ceiling: float = 0.9) -> Tensor:
 
 
 def object_mask(saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
-    """Where a (...,1,H,W) probability is above one half, or the ``adaptive_mask`` of a relative map.
+    """Give the boolean mask of the object: a probability is cut at one half, and a relative map adaptively.
+
+    Args:
+        saliency: maps (...,1,H,W).
+        kind: how to read the map, which each model states as its ``map_kind``; see ``matte``.
 
     >>> object_mask(torch.tensor([[[0.0, 0.01, 0.03]]])).any()
     tensor(False)
@@ -47,7 +55,9 @@ def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
     """How much of each pixel of a (...,3,H,W) image the salient object covers, (...,1,H,W) in [0,1].
 
     Args:
-        image: RGB, or RGBA, whose own transparency is kept.
+        image: an RGB photo (3,H,W) in [0,1], or a batch (B,3,H,W). A fourth channel is taken as transparency,
+            and is kept.
+        saliency: the saliency map (1,H,W) of the photo, or (B,1,H,W) of a batch.
         kind: the ``map_kind`` of the model. A ``"fine"`` map is a probability that follows the outline
             already. A ``"coarse"`` one goes through ``HarmonicRefiner``, and so does a ``"relative"`` one,
             which only ranks the pixels, after the papers' adaptive threshold.
@@ -75,10 +85,17 @@ def cutout(
     hard_edge: bool = False,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """The salient object of a (...,3,H,W) or RGBA image as (...,4,H,W) RGBA; see ``matte`` for ``kind``.
+    """Cut the salient object out, giving RGBA (...,4,H,W).
 
-    The background's colour is taken out of the edge, and transparent pixels are all zero. With
-    ``hard_edge``, alpha is 0 or 1. A ``dtype`` of float16 halves the memory, and is exact enough for a file.
+    The background's colour is taken out of the edge, and transparent pixels are all zero.
+
+    Args:
+        image: an RGB photo (3,H,W) in [0,1], or a batch (B,3,H,W). A fourth channel is taken as transparency.
+        saliency: the saliency map (1,H,W) of the photo, or (B,1,H,W) of a batch.
+        kind: how to read the map, which each model states as its ``map_kind``; see ``matte``.
+        hard_edge: true makes each pixel wholly opaque or wholly transparent.
+        dtype: the result's dtype, by default the image's. Float16 halves the memory, and is exact enough for
+            a file.
     """
     check_pair(image, saliency, alpha=True)
     if image.ndim == 4:
@@ -99,7 +116,13 @@ def cutout(
 
 
 def overlay(image: Tensor, saliency: Tensor, opacity: float = 0.5) -> Tensor:
-    """A (...,3,H,W) image under its map's heat: black at 0, through red and yellow, to white at 1."""
+    """Lay a map over its photo as heat: black at 0, through red and yellow, to white at 1.
+
+    Args:
+        image: an RGB photo (3,H,W) in [0,1], or a batch (B,3,H,W).
+        saliency: the saliency map (1,H,W) of the photo, or (B,1,H,W) of a batch.
+        opacity: the heat's share in the result, from 0 to 1.
+    """
     check_pair(image, saliency)
     if not 0 <= opacity <= 1:
         raise ValueError(f"expected an opacity from 0 to 1, got {opacity}")

@@ -9,7 +9,11 @@ WHITE = (1.0, 1.0, 1.0)
 
 
 def flatten(picture: Tensor, background: Sequence[float] = WHITE) -> Tensor:
-    """The RGB that shows when the picture lies on a ``background`` of red, green and blue in [0,1].
+    """Give the RGB that shows when a picture lies on a plain background.
+
+    Args:
+        picture: RGBA (...,4,H,W) in [0,1]. RGB is returned as it is.
+        background: its red, green and blue, each in [0,1].
 
     >>> flatten(torch.tensor([1.0, 0, 0, 0.25]).view(4, 1, 1), (0, 0, 1)).flatten()
     tensor([0.2500, 0.0000, 0.7500])
@@ -22,9 +26,10 @@ def flatten(picture: Tensor, background: Sequence[float] = WHITE) -> Tensor:
 
 
 def trim(picture: Tensor, margin: int | float = 0.05) -> Tensor:
-    """The part of a (4,H,W) cut-out that holds all that is visible. An empty one stays whole.
+    """Crop a cut-out to the part that holds all that is visible. An empty one stays whole.
 
     Args:
+        picture: RGBA (4,H,W).
         margin: what to leave on every side, as far as the picture reaches. An int is pixels, and a float a
             share of the object's longer side.
     """

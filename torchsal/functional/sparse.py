@@ -16,7 +16,12 @@ class ConvergenceError(RuntimeError):
 
 
 def grid_edges(height: int, width: int, device: torch.device | str | None = None) -> Tensor:
-    """The edges (2,E) between 4-neighbours of a pixel grid numbered row by row: across, then down.
+    """List the edges (2,E) that join each pixel to its four neighbours: first across, then down.
+
+    Args:
+        height: the rows of the grid, whose pixels are numbered row by row.
+        width: its columns.
+        device: where to make the result.
 
     >>> grid_edges(2, 2).T.tolist()
     [[0, 1], [2, 3], [0, 2], [1, 3]]
@@ -36,20 +41,28 @@ def sparse_harmonic_solve(
     tolerance: float = 1e-6,
     max_steps: int = 500,
 ) -> Tensor:
-    """Minimise ``sum_(i,j) w_ij |h_i - h_j|^2 + sum_i c_i |h_i - y_i|^2`` over the graph (Jiang eq. 2).
+    r"""Spread labelled values over a large graph that is given as a list of edges (Jiang eq. 2).
+
+    The result is the $h$ that minimises
+
+    $$\sum_{(i,j)} w_{ij} \|h_i - h_j\|^2 + \sum_i c_i \|h_i - y_i\|^2$$
 
     It equals ``harmonic_solve`` for boolean ``labeled`` and ``soft_harmonic_solve`` for confidences, in time
-    and memory about linear in the edges. The backward pass is one adjoint solve, and gives first derivatives
-    only. It synchronises with the host, and can be neither scripted nor exported.
+    and memory about linear in the edges. The backward pass is one more solve, and gives first derivatives
+    only. It waits for the device, and can be neither scripted nor exported. Tensors on Apple's MPS are solved
+    on the CPU.
 
     Args:
-        edges: integer (2,E), shared by the batch. List each undirected edge once; repeats add up.
-        weights: w >= 0, (...,E); under 1e-30 counts as 0.
-        values: y, (...,N,K).
-        labeled: (...,N); bool to clamp nodes to their values, or each node's confidence c >= 0.
-        valid: bool (...,N); other nodes leave the graph and get 0.
-        tolerance: of the estimated error, relative to the solution's largest entry.
-        max_steps: of conjugate gradients.
+        edges: the two nodes of each edge, as integers (2,E) that the whole batch shares. List each undirected
+            edge once, as repeats add up.
+        weights: each edge's weight $w \ge 0$, (...,E). One under 1e-30 counts as 0.
+        values: the values $y$ to spread, (...,N,K).
+        labeled: (...,N). Booleans fix the marked nodes at their values, and numbers give each node's
+            confidence $c \ge 0$.
+        valid: booleans (...,N). A node that is false leaves the graph and gets 0.
+        tolerance: the solve stops once its estimated error is below this share of the solution's largest
+            entry.
+        max_steps: the most steps of conjugate gradients that it may take.
 
     Returns:
         (...,N,K). A node with no path to a label gets 0. So does a region whose edges to the rest sum to

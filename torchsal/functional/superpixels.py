@@ -45,16 +45,23 @@ def slic(
     steps: int = 4,
     temperature: float = 0.1,
 ) -> Superpixels:
-    """Local k-means on ``|f - f_k|^2 / compactness^2 + |xy - xy_k|^2``, with xy counted in grid cells.
+    r"""Group pixels into superpixels by local k-means (SLIC).
+
+    The centres start on a grid of cells. Each pixel, with features $f$ and a place $x$ counted in cells, goes
+    to whichever of the nine centres $k$ around it has the least
+
+    $$\frac{\|f - f_k\|^2}{\text{compactness}^2} + \|x - x_k\|^2$$
 
     Superpixels are not forced to be connected, and one can end up empty.
 
     Args:
-        features: (B,C,H,W); colours or activations.
-        grid: rows and columns of superpixels.
-        compactness: the feature distance that counts as much as one cell; 0.1 suits values in [0,1].
-        steps: how often the centres move.
-        temperature: of the assignment; 0 is exact.
+        features: colours or activations (B,C,H,W).
+        grid: the rows and columns of superpixels.
+        compactness: the difference in features that counts as much as the width of one cell. A higher one
+            gives squarer superpixels; 0.1 suits values in [0,1].
+        steps: how many times the centres move to the mean of their pixels.
+        temperature: how softly a pixel is shared among nearby superpixels. Gradients need one above 0, and 0
+            gives each pixel to the nearest alone.
     """
     check_maps(features, "features")
     batch, height, width = features.size(0), features.size(2), features.size(3)
@@ -91,7 +98,12 @@ def slic_labels(features: Tensor, grid: tuple[int, int], compactness: float = 0.
 
 
 def soft_pool(features: Tensor, superpixels: Superpixels) -> Tensor:
-    """The mean (B,N,C) of ``features`` (B,C,H,W) over each soft superpixel; 0 for an empty one."""
+    """Average features over each soft superpixel, giving (B,N,C). An empty superpixel gets 0.
+
+    Args:
+        features: maps (B,C,H,W) of the size at which the superpixels were found.
+        superpixels: the result of ``slic`` or ``SLIC``.
+    """
     check_maps(features, "features")
     for dim in [-2, -1]:
         check_size(features, "features", "(B,C,H,W)", dim, superpixels.labels.size(dim))
@@ -101,7 +113,12 @@ def soft_pool(features: Tensor, superpixels: Superpixels) -> Tensor:
 
 
 def soft_unpool(values: Tensor, superpixels: Superpixels) -> Tensor:
-    """Paint one value a superpixel (B,N,C) back on the pixels (B,C,H,W), blended by the assignment."""
+    """Paint the superpixels' values back on the pixels, giving (B,C,H,W), blended by each pixel's shares.
+
+    Args:
+        values: one vector for each superpixel, (B,N,C).
+        superpixels: the result of ``slic`` or ``SLIC``.
+    """
     grid = (superpixels.centres.size(-2), superpixels.centres.size(-1))
     check_size(values, "values", "(B,N,C)", -2, grid[0] * grid[1])
     shares = to_cells([superpixels.assignment], grid)

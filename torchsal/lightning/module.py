@@ -89,7 +89,11 @@ class SaliencyModule(LightningModule):
         return super().load_from_checkpoint(checkpoint_path, *arguments, **options)
 
     def forward(self, images: Tensor) -> Tensor:
-        """The main maps (B,1,h,w), in [0,1] whatever the model returns."""
+        """Give the main maps (B,1,h,w), in [0,1] whatever the model returns.
+
+        Args:
+            images: a batch (B,3,H,W), as the model takes it.
+        """
         maps = as_maps(self.model(images), self.auxiliary)[:, :1]
         return maps.sigmoid() if self.logits else probabilities(maps)
 

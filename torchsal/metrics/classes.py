@@ -30,7 +30,15 @@ class _ImageMeans(Metric):
         self._latest: Mapping[str, Tensor] = {}
 
     def update(self, maps: Tensor, masks: Tensor, ignore: Tensor | None = None) -> None:
-        """Add maps (B,1,h,w), float in [0,1] or uint8, with their bool masks and ignored pixels (B,1,H,W)."""
+        """Add a batch to the running sums.
+
+        Args:
+            maps: the predicted maps (B,1,h,w), as floats in [0,1] or as uint8. Each is resized bilinearly to
+                its mask and rounded to 8 bits.
+            masks: the true masks (B,1,H,W), as booleans.
+            ignore: booleans (B,1,H,W), true for the pixels that no score may see, such as void labels or
+                padding.
+        """
         self._latest = image_statistics(maps, masks, self.scores, ignore=ignore, min_max=self.min_max)
         self.images = self.images + len(maps)
         for name, each in self._latest.items():
@@ -45,14 +53,17 @@ class _ImageMeans(Metric):
 
 
 class SaliencyScores(_ImageMeans):
-    """Several scores from one pass over each map. ``compute`` gives them by key, with ``images``.
+    """Compute several scores in one pass over each map.
+
+    ``compute`` gives them by key, with the number of ``images``. After an update, ``latest`` holds the same
+    scores for each image of that batch alone.
 
     Args:
-        keys: some of ``KEYS``; all by default. ``weighted_f`` costs more than all the others together.
-        curves: also give ``CURVES``, each averaged over the images at the thresholds 0 ... 255.
-        min_max: scale each map to fill [0,1], as the field does. Every class here takes it.
-
-    After an update, ``latest`` holds the same scores for each image of that batch alone.
+        keys: the scores that are wanted, from ``KEYS``; all by default. ``weighted_f`` costs more than all
+            the others together.
+        curves: true also gives ``CURVES``, each averaged over the images at the thresholds 0 to 255.
+        min_max: true scales each map to fill [0,1] first, as the field does.
+        **kwargs: the options of ``torchmetrics.Metric``.
 
     >>> scores = SaliencyScores(["mae"])
     >>> scores.update(torch.tensor([[[[1.0, 0.0]]]]), torch.tensor([[[[True, True]]]]))
@@ -86,6 +97,12 @@ class _Score(_ImageMeans):
         cls.higher_is_better = SCORES[cls.key].higher_is_better
 
     def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
+        """Start with no images; ``update`` adds maps and their masks.
+
+        Args:
+            min_max: true scales each map to fill [0,1] first, as the field does.
+            **kwargs: the options of ``torchmetrics.Metric``.
+        """
         super().__init__([self.key], min_max, **kwargs)
 
     def compute(self) -> Tensor:
@@ -96,6 +113,12 @@ class _Curve(_ImageMeans):
     axes: tuple[str, ...]
 
     def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
+        """Start with no images; ``update`` adds maps and their masks.
+
+        Args:
+            min_max: true scales each map to fill [0,1] first, as the field does.
+            **kwargs: the options of ``torchmetrics.Metric``.
+        """
         super().__init__([], min_max, **kwargs)
 
     def compute(self) -> tuple[Tensor, ...]:
@@ -105,55 +128,69 @@ class _Curve(_ImageMeans):
 
 
 class MaxF(_Score):
-    """The maximum over 256 thresholds of the F-measure averaged over images."""
+    r"""The best F-measure over 256 thresholds, after averaging it over the images at each.
+
+    With a thresholded map's precision $P$ and recall $R$, and $\beta^2 = 0.3$:
+
+    $$F = \frac{(1 + \beta^2) P R}{\beta^2 P + R}$$
+    """
 
     key = "max_f"
 
 
 class MeanF(_Score):
-    """The mean over 256 thresholds of the F-measure averaged over images."""
+    """The F-measure of ``MaxF``, averaged over the images and over all 256 thresholds."""
 
     key = "mean_f"
 
 
 class MaxFOfMeanPR(_Score):
-    """The maximum F-measure when precision and recall are averaged over images first."""
+    """The best F-measure over 256 thresholds when precision and recall are averaged over the images first.
+
+    It reads higher than ``MaxF``, so compare it only with figures of the same kind.
+    """
 
     key = "max_f_of_mean_pr"
 
 
 class AdaptiveF(_Score):
-    """The F-measure at twice the map's mean."""
+    """The F-measure of ``MaxF`` with each map cut at twice its mean, averaged over the images."""
 
     key = "adaptive_f"
 
 
 class AdaptivePrecision(_Score):
-    """Precision at twice the map's mean."""
+    """The share of the selected pixels that are object, with each map cut at twice its mean."""
 
     key = "adaptive_precision"
 
 
 class AdaptiveRecall(_Score):
-    """Recall at twice the map's mean."""
+    """The share of the object's pixels that are selected, with each map cut at twice its mean."""
 
     key = "adaptive_recall"
 
 
 class VOCOverlap(_Score):
-    """Intersection over union at twice the map's mean."""
+    """The intersection over union of ``IoU``, with each map cut at twice its mean (Li's Table 1)."""
 
     key = "voc_overlap"
 
 
 class IoU(_Score):
-    """Intersection over union at 0.5."""
+    r"""The intersection over union of each mask $G$ and its map $S$ cut at 0.5, averaged over the images.
+
+    $$\text{IoU} = \frac{|S \cap G|}{|S \cup G|}$$
+    """
 
     key = "iou"
 
 
 class MAE(_Score):
-    """The mean absolute difference between map and mask."""
+    r"""The mean absolute error between each map $S$ and its mask $G$, averaged over the images. 0 is perfect.
+
+    $$\text{MAE} = \frac{1}{HW} \sum_{x,y} |S(x,y) - G(x,y)|$$
+    """
 
     key = "mae"
 
@@ -165,13 +202,21 @@ class AUC(_Score):
 
 
 class SMeasure(_Score):
-    """The structure measure (Fan et al., ICCV 2017)."""
+    """The structure measure (Fan et al., ICCV 2017), from 0 to 1.
+
+    Half of it rewards a map that is high and even on the object, and low and even off it. The other half is
+    the structural similarity of map and mask in the four quadrants around the object's centre.
+    """
 
     key = "s_measure"
 
 
 class MaxE(_Score):
-    """The maximum over 256 thresholds of the enhanced-alignment measure (Fan et al., IJCAI 2018)."""
+    """The best enhanced-alignment measure over 256 thresholds (Fan et al., IJCAI 2018).
+
+    It rewards the pixels at which the thresholded map and the mask differ from their own means in the same
+    way.
+    """
 
     key = "max_e"
 
@@ -198,7 +243,10 @@ class BoundaryIoU(_Score):
 
 
 class WeightedF(_Score):
-    """The weighted F-measure (Margolin et al., CVPR 2014)."""
+    """The weighted F-measure (Margolin et al., CVPR 2014), which needs no threshold.
+
+    A miss counts less beside pixels that were found, and a false alarm counts more far from the object.
+    """
 
     key = "weighted_f"
 

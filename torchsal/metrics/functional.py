@@ -21,12 +21,12 @@ def image_statistics(
     They are on the device of the maps; or on the CPU for maps on Apple's MPS, which has no float64.
 
     Args:
-        maps: (B,1,h,w), float in [0,1] or uint8. Each is resized bilinearly to its mask and rounded to
-            8 bits.
-        masks: (B,1,H,W) bool.
-        keys: the scores that are wanted; all by default.
-        ignore: (B,1,H,W) bool, true for the pixels that no score may see, such as void labels or padding.
-        min_max: scale each map to fill [0,1], as the field does.
+        maps: the predicted maps (B,1,h,w), as floats in [0,1] or as uint8. Each is resized bilinearly to its
+            mask and rounded to 8 bits.
+        masks: the true masks (B,1,H,W), as booleans.
+        keys: the scores that are wanted, from ``KEYS``; all by default.
+        ignore: booleans (B,1,H,W), true for the pixels that no score may see, such as void labels or padding.
+        min_max: true scales each map to fill [0,1] first, as the field does.
     """
     needed = [statistic for key in check_keys(keys) for statistic in SCORES[key].statistics]
     batch = Comparison(maps, masks, ignore, min_max)
@@ -34,7 +34,12 @@ def image_statistics(
 
 
 def summarise(means: Mapping[str, Tensor], keys: Iterable[str] | None = None) -> dict[str, Tensor]:
-    """Scores from ``image_statistics`` averaged over the images; leading dimensions are kept."""
+    """Turn statistics into scores. Leading dimensions are kept.
+
+    Args:
+        means: the result of ``image_statistics``, with each entry averaged over the images.
+        keys: the scores that are wanted, from ``KEYS``; all by default.
+    """
     return {
         key: SCORES[key].summary(*(means[statistic.__name__] for statistic in SCORES[key].statistics))
         for key in check_keys(keys)
@@ -49,7 +54,15 @@ def saliency_scores(
     ignore: Tensor | None = None,
     min_max: bool = True,
 ) -> dict[str, Tensor]:
-    """The scores of one batch, taken as a whole data set. Arguments are those of ``image_statistics``.
+    """Score one batch as if it were a whole data set, giving each score by its key.
+
+    Args:
+        maps: the predicted maps (B,1,h,w), as floats in [0,1] or as uint8. Each is resized bilinearly to its
+            mask and rounded to 8 bits.
+        masks: the true masks (B,1,H,W), as booleans.
+        keys: the scores that are wanted, from ``KEYS``; all by default.
+        ignore: booleans (B,1,H,W), true for the pixels that no score may see, such as void labels or padding.
+        min_max: true scales each map to fill [0,1] first, as the field does.
 
     >>> import torch
     >>> masks = torch.tensor([[[[True, True, False, False]]]])

@@ -49,7 +49,11 @@ def register(name: str, shipped: Shipped | None = None, **defaults: Any) -> Call
 
 
 def list_models(shipped: Shipped | None = None) -> list[str]:
-    """The names that ``create_model`` accepts, sorted; or only those with that kind of shipped weights."""
+    """List the names that ``create_model`` accepts, sorted.
+
+    Args:
+        shipped: ``"trained"`` or ``"tuned"`` lists only the models that ship with that kind of weights.
+    """
     return sorted(name for name, model in MODELS.items() if shipped in (None, model.shipped))
 
 
@@ -87,7 +91,12 @@ def create_model(
 
 
 def load_model(path: str | PathLike[str], **options: Any) -> nn.Module:
-    """Rebuild whichever model a weight file or checkpoint holds."""
+    """Rebuild whichever model a weight file or checkpoint holds.
+
+    Args:
+        path: a file written by ``save_weights`` or ``torchsal fit``.
+        **options: the model's own options, which override the stored ones.
+    """
     return create_model(read_weights(path)["model"], weights=Path(path), **options)
 
 

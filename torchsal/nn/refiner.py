@@ -20,12 +20,15 @@ from torchsal.nn.superpixels import SLIC
 
 
 class HarmonicRefiner(nn.Module):
-    """Bring logits (B,C,h,w) to the size of their images (B,3,H,W), with boundaries on the images' edges.
+    r"""Enlarge a network's coarse logits to the size of their images, with outlines on the images' edges.
 
-    First, the logits are averaged over superpixels, giving y, and moved towards the h that minimises
-    ``sum_i c_i |h_i - y_i|^2 + sum_{i<j} w_ij |h_i - h_j|^2`` (Jiang eq. 2 with soft labels). The
-    confidence c is low where the logits are near 0, and w links nearby superpixels that are alike, so
-    doubtful places follow the sure ones of their colour.
+    The layer works in two steps. First, it averages the logits over superpixels, giving $y$, and moves them
+    towards the $h$ that minimises (Jiang eq. 2 with soft labels)
+
+    $$\sum_i c_i \|h_i - y_i\|^2 + \sum_{i<j} w_{ij} \|h_i - h_j\|^2$$
+
+    The confidence $c$ is low where the logits are near 0, and $w$ links nearby superpixels that look alike,
+    so doubtful places follow the sure ones of their colour.
 
     Then a small network, whose trained weights ship with the layer, keeps as much of that move as helps and
     draws the outline at the images' own resolution. The sigmoid of the result is a soft matte.
@@ -37,13 +40,15 @@ class HarmonicRefiner(nn.Module):
     Args:
         mean: what was subtracted from each channel of images in [0,1], if they are normalised.
         std: what each channel was then divided by.
-        size: the side of the square on which superpixels are found. The coarse steps all shrink with it.
-        grid: superpixels along each side. The solve costs its sixth power; up to about 40 is practical.
-        confidence: the learnable c of a sure logit; a lower one smooths further.
-        strength: the learnable share of the way from the given logits to h. Above one half,
-            more and more of that move reaches the result whatever the network makes of it.
-        hard: assign each pixel to one superpixel.
-        multilabel: treat each channel as an object of its own, as under a sigmoid.
+        size: the side of the square copy on which superpixels are found. A smaller one also shrinks the
+            coarse stages of the network, so it is faster and a little less exact.
+        grid: the number of superpixels along each side. The solve costs its sixth power, so up to 40 is
+            practical.
+        confidence: the starting value of $c$ for a sure logit. A lower one smooths further.
+        strength: the starting share of the way from the given logits to $h$. Above one half, more and more of
+            that move reaches the result whatever the network makes of it.
+        hard: true puts each pixel wholly into one superpixel.
+        multilabel: true treats each channel as an object of its own, as under a sigmoid.
         detail: false leaves out the network, and with it all that was fitted to masks. Outlines are then no
             finer than ``size``, thin objects may be lost, and every channel is treated on its own.
 
@@ -82,6 +87,12 @@ class HarmonicRefiner(nn.Module):
         self.detail = self._outline_network().load_shipped() if detail else None
 
     def forward(self, logits: Tensor, images: Tensor) -> Tensor:
+        """Give logits (B,C,H,W) of the same dtype, at the size of the images.
+
+        Args:
+            logits: a network's scores (B,C,h,w) before the sigmoid or softmax, of any size.
+            images: the RGB images (B,3,H,W), in [0,1] unless ``mean`` and ``std`` say otherwise.
+        """
         check_maps(logits, "logits")
         check_maps(images, "images", 3)
         check_size(logits, "logits", "(B,C,h,w)", -4, images.size(0))

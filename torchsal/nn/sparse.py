@@ -6,10 +6,15 @@ from torchsal.functional.sparse import sparse_harmonic_solve
 
 
 class SparseHarmonicSolve(nn.Module):
-    """``HarmonicSolve`` on an edge list, practical up to millions of edges; eager mode only.
+    """``HarmonicSolve`` for a list of edges, which is practical up to millions of them.
 
-    See ``functional.sparse_harmonic_solve`` for the arguments. It raises ``ConvergenceError`` rather than
-    return an unfinished solution.
+    ``functional.sparse_harmonic_solve`` gives the equation. The layer runs in eager mode only, and raises
+    ``ConvergenceError`` rather than return an unfinished solution.
+
+    Args:
+        tolerance: the solve stops once its estimated error is below this share of the solution's largest
+            entry.
+        max_steps: the most steps of conjugate gradients that it may take.
     """
 
     def __init__(self, tolerance: float = 1e-6, max_steps: int = 500) -> None:
@@ -20,5 +25,15 @@ class SparseHarmonicSolve(nn.Module):
     def forward(
         self, edges: Tensor, weights: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None
     ) -> Tensor:
-        """Edges (2,E), weights (...,E), values (...,N,K) and labeled (...,N) give (...,N,K)."""
+        r"""Give the value (...,N,K) of every node.
+
+        Args:
+            edges: the two nodes of each edge, as integers (2,E) that the whole batch shares. List each
+                undirected edge once, as repeats add up.
+            weights: each edge's weight $w \ge 0$, (...,E). One under 1e-30 counts as 0.
+            values: the values $y$ to spread, (...,N,K).
+            labeled: (...,N). Booleans fix the marked nodes at their values, and numbers give each node's
+                confidence $c \ge 0$.
+            valid: booleans (...,N). A node that is false leaves the graph and gets 0.
+        """
         return sparse_harmonic_solve(edges, weights, values, labeled, valid, self.tolerance, self.max_steps)

@@ -12,15 +12,19 @@ from torchsal.functional.superpixels import Superpixels, slic, slic_cells
 
 
 class SLIC(nn.Module):
-    """Batched SLIC superpixels of (B,C,H,W) colours or activations; see ``functional.slic``.
+    """Group the pixels of each image into superpixels: small regions of like colour or features.
+
+    It is differentiable and works on batches; ``functional.slic`` describes the method.
 
     Args:
-        count: about how many superpixels, on a grid that follows the aspect ratio (eager and TorchScript).
-        grid: their rows and columns instead, which ``torch.export`` needs.
-        compactness: the feature distance that counts as much as one grid cell.
-        steps: how often the centres move.
-        temperature: of the soft assignment.
-        hard: assign each pixel to one superpixel.
+        count: about how many superpixels to make, on a grid that follows the aspect ratio.
+        grid: the rows and columns of superpixels, in place of ``count``. Export to ``.pt2`` or ONNX needs it.
+        compactness: the difference in features that counts as much as the width of one cell. A higher one
+            gives squarer superpixels; 0.1 suits values in [0,1].
+        steps: how many times the centres move to the mean of their pixels.
+        temperature: how softly a pixel is shared among nearby superpixels. Gradients need one above 0, and 0
+            gives each pixel to the nearest alone.
+        hard: true puts each pixel wholly into one superpixel, whatever the temperature.
 
     >>> labels, assignment, centres = SLIC(grid=(3, 4))(torch.rand(2, 3, 30, 40))
     >>> labels.shape, assignment.shape, centres.shape
@@ -47,6 +51,11 @@ class SLIC(nn.Module):
         self.temperature = 0.0 if hard else float(temperature)
 
     def forward(self, features: Tensor) -> Superpixels:
+        """Give each pixel's label, its shares in the superpixels around it, and their centres.
+
+        Args:
+            features: colours or activations (B,C,H,W).
+        """
         return slic(features, self.grid_for(features), self.compactness, self.steps, self.temperature)
 
     def grid_for(self, features: Tensor) -> tuple[int, int]:
@@ -65,10 +74,12 @@ class SLIC(nn.Module):
 
 
 class SuperpixelPool(nn.Module):
-    """Reduce (B,C,H,W) features over the regions of labels (B,H,W), by ``"mean"``, ``"sum"`` or ``"max"``.
+    """Reduce the features of each labelled region, such as a superpixel, to one vector.
 
-    It returns the regions' features (B,N,C) and ``valid`` (B,N), which is false for an unused label. N is
-    ``count``, which ``torch.export`` needs, or else the highest label plus 1.
+    Args:
+        reduce: whether to take the ``"mean"``, the ``"sum"`` or the ``"max"`` of a region's pixels.
+        count: the number of regions N, which export to ``.pt2`` or ONNX needs. By default it is the highest
+            label plus 1.
     """
 
     def __init__(self, reduce: Literal["mean", "sum", "max"] = "mean", count: int | None = None) -> None:
@@ -77,6 +88,12 @@ class SuperpixelPool(nn.Module):
         self.count = count or 0
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Give the regions' features (B,N,C), and ``valid`` (B,N), which is false for an unused label.
+
+        Args:
+            features: colours or activations (B,C,H,W).
+            labels: each pixel's region (B,H,W), as integers from 0 to N - 1.
+        """
         count = self.count if self.count > 0 else int(labels.max()) + 1
         if not torch.compiler.is_compiling() and bool(all_values((labels < 0) | (labels >= count)).any()):
             raise ValueError(

@@ -51,8 +51,8 @@ class Selector:
         """The object's "fine" map (1,H,W) in [0,1]. Each call stands alone, so pass all the marks so far.
 
         Args:
-            keep: pixels (x, y) on the object. Each is 1 in the result.
-            drop: pixels (x, y) off the object. Each is 0 in the result.
+            keep: pixels (x, y) on the object. Each is sure to be kept.
+            drop: pixels (x, y) off the object. Each is sure to be dropped.
             box: (left, top, right, bottom) around the object, with right and bottom just beyond it. Nothing
                 is kept outside.
             scribbles: (1,H,W) or (H,W); above 0 keeps a pixel, below 0 drops it, and 0 says nothing.
@@ -73,7 +73,14 @@ class Selector:
 
 
 class WithMarks(nn.Module):
-    """A model whose map is the object that the same marks choose in every image; see ``Selector``."""
+    """A model whose map is the object that the same marks choose in every image; see ``Selector``.
+
+    Args:
+        model: any module that maps images to saliency; ``deep`` does best.
+        keep: pixels (x, y) on the object. Each is sure to be kept.
+        drop: pixels (x, y) off the object. Each is sure to be dropped.
+        box: (left, top, right, bottom) around the object, in pixels.
+    """
 
     map_kind = "fine"
 
@@ -85,7 +92,11 @@ class WithMarks(nn.Module):
         self.keep, self.drop, self.box = keep, drop, box
 
     def forward(self, images: Tensor) -> Tensor:
-        """(B,3,H,W) -> (B,1,H,W)."""
+        """Give maps (B,1,H,W) in [0,1].
+
+        Args:
+            images: RGB images (B,3,H,W) in [0,1].
+        """
         return torch.stack([Selector(image, self.model)(self.keep, self.drop, self.box) for image in images])
 
 
