@@ -83,8 +83,8 @@ def sparse_harmonic_solve(
     nodes, channels = values.shape[-2:]
     valid = labeled.new_ones(nodes, dtype=torch.bool) if valid is None else valid
     if values.is_mps:  # which has neither float64 nor sparse products
-        inputs = [part.cpu() for part in (edges, weights, values, labeled, valid)]
-        return sparse_harmonic_solve(*inputs, tolerance=tolerance, max_steps=max_steps).to(values.device)
+        on_cpu = edges.cpu(), weights.cpu(), values.cpu(), labeled.cpu(), valid.cpu()
+        return sparse_harmonic_solve(*on_cpu, tolerance, max_steps).to(values.device)
     batch = torch.broadcast_shapes(*(part.shape[:-1] for part in (weights, values[..., 0], labeled, valid)))
     graphs = math.prod(batch)
 
