@@ -1,5 +1,4 @@
 import onnx
-import pytest
 import torch
 from torch import nn
 
@@ -12,6 +11,8 @@ class Translated(nn.Module):
     def forward(self, images):
         blocks = nn.functional.pixel_unshuffle(images[..., :8, :12], 2).exp2()
         first, second, last = blocks.split(5, 1)
+        upper, lower = images.split([3, images.size(2) - 3], 2)
+        images = torch.cat([lower, *upper.split([1, 2], 2)[::-1]], 2)
         sums = first.sum(2) * second.sum(-2, keepdim=True)[:, :, 0] + last.sum(1).sum(1, keepdim=True)
         counts = (images > 0.2).sum((2, 3), dtype=torch.float32) / images[:, :1].sum(2).sum(-1)
         weights = torch.arange(30.0).view(5, 6).cos()

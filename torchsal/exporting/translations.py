@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import onnx_ir as ir
@@ -35,12 +36,18 @@ def _sum(values: Value, dim: Sequence[int] | None = None, keepdim: bool = False,
     return sums if keepdim else op.Squeeze(sums, [axis])
 
 
-def _split(values: Value, size: int, dim: int = 0) -> Value:
+def _split_with_sizes(values: Value, sizes: Sequence[int | Value], dim: int = 0) -> Value:
     """Slices in place of a sequence, which few runtimes know."""
+    lengths = [op.Constant(value_int=size) if isinstance(size, int) else size for size in sizes]
+    bounds = accumulate(lengths, op.Add, initial=op.Constant(value_ints=[0]))
+    return [op.Slice(values, start, end, [dim]) for start, end in pairwise(bounds)]
+
+
+def _split(values: Value, size: int, dim: int = 0) -> Value:
     length = values.shape[dim]
     if not (isinstance(length, int) and isinstance(size, int)):
         return op.SplitToSequence(values, size, axis=dim)
-    return [op.Slice(values, [start], [start + size], [dim]) for start in range(0, length, size)]
+    return _split_with_sizes(values, [min(size, length - start) for start in range(0, length, size)], dim)
 
 
 def _pixel_unshuffle(maps: Value, factor: int) -> Value:
@@ -58,4 +65,5 @@ TRANSLATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     torch.ops.aten.pixel_unshuffle.default: _pixel_unshuffle,
     torch.ops.aten.sum.dim_IntList: _sum,
     torch.ops.aten.split.Tensor: _split,
+    torch.ops.aten.split_with_sizes.default: _split_with_sizes,
 }

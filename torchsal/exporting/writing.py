@@ -11,6 +11,7 @@ from torch import nn
 from torchsal.data.atomic import atomic_write
 from torchsal.exporting import pytorch
 from torchsal.exporting.check import CHECK_SHAPES, Program, Shape, largest_difference
+from torchsal.models.int8 import Int8Linear
 
 
 class Format(NamedTuple):
@@ -36,7 +37,7 @@ def export(model: nn.Module, path: str | PathLike[str]) -> float:
         The largest mean difference from the model that the check found.
     """
     path = Path(path)
-    chosen = _format_of(path)
+    chosen = _format_of(path, model)
     if path.is_file() and path.stat().st_size and not chosen.recognise(path):  # weight files end in .pt too
         raise FileExistsError(
             f"{path} exists and is not an exported model; choose another name, or remove it"
@@ -54,7 +55,7 @@ def export(model: nn.Module, path: str | PathLike[str]) -> float:
     return difference
 
 
-def _format_of(path: Path) -> Format:
+def _format_of(path: Path, model: nn.Module) -> Format:
     match path.suffix.lower():
         case ".pt":
             return Format(pytorch.to_script, pytorch.read_script, pytorch.is_pytorch_export)
@@ -63,8 +64,10 @@ def _format_of(path: Path) -> Format:
         case ".onnx":
             from torchsal.exporting.onnx_format import is_onnx_export, read_onnx, to_onnx
 
+            # Rounding to 8 bits turns the least difference between two runtimes into a whole level.
+            tolerance = 2e-2 if any(isinstance(part, Int8Linear) for part in model.modules()) else 1e-3
             # Another runtime's resizing could differ only where it shrinks a lot.
-            return Format(to_onnx, read_onnx, is_onnx_export, 1e-3, (*CHECK_SHAPES, (1, 1201, 1603)))
+            return Format(to_onnx, read_onnx, is_onnx_export, tolerance, (*CHECK_SHAPES, (1, 1201, 1603)))
     raise ValueError(
         f"expected a file ending in .pt (TorchScript), .pt2 (torch.export) or .onnx (ONNX), got {path}"
     )

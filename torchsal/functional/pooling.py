@@ -23,7 +23,9 @@ def pool(features: Tensor, labels: Tensor, count: int, reduce: str = "mean") -> 
     index = check_labels(labels, features, "labels").flatten(1).unsqueeze(1)
     values = at_least_float32(features).flatten(2)
     empty = values.new_zeros(values.size(0), values.size(1), count)
-    areas = empty[:, :1].scatter_add(2, index, values.new_ones([1]).expand_as(index))
+    areas = values.new_zeros(values.size(0), 1, count).scatter_add(
+        2, index, values.new_ones([1]).expand_as(index)
+    )
     if reduce == "max":
         pooled = empty.scatter_reduce(2, index.expand_as(values), values, "amax", include_self=False)
     elif reduce == "mean" or reduce == "sum":
