@@ -1,6 +1,8 @@
-"""Stand-ins that make a CPU refuse, or round, what a GPU would. Each is a context manager."""
+"""Stand-ins that make a CPU refuse, or round, what a GPU or ONNX would. Each is a context manager."""
 
+import re
 from contextlib import contextmanager
+from functools import cache
 from unittest import mock
 
 import torch
@@ -148,3 +150,31 @@ def like_deterministic_cuda():
             yield
     finally:
         torch.use_deterministic_algorithms(before)
+
+
+@cache
+def _translated():
+    from onnxscript._framework_apis.torch_2_9 import get_torchlib_ops
+
+    decomposed = {
+        operator.name() for operator in torch._decomp.decomposition_table if hasattr(operator, "_schema")
+    }
+    return decomposed | {function.qualified_name for function in get_torchlib_ops()}
+
+
+@contextmanager
+def like_onnx():
+    """``torch.onnx.export`` without its long tracing: operators that it cannot translate are refused."""
+
+    def run(operator, args, kwargs):
+        functional = re.sub(r"_(\.|$)", r"\1", operator.name())
+        if not {functional, operator.name()} & _translated():
+            raise NotImplementedError(f"no ONNX function for {operator}")
+        return operator(*args, **kwargs)
+
+    with (
+        mock.patch("torch.compiler.is_exporting", return_value=True),
+        mock.patch("torch.onnx.is_in_onnx_export", return_value=True),
+        _Intercept(run),
+    ):
+        yield

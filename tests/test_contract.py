@@ -2,14 +2,18 @@
 
 import copy
 import io
+import os
 import pickle
+import re
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from unittest import mock
 
+import onnxruntime
 import pytest
 import torch
 from torch.export import Dim
@@ -18,10 +22,15 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_map
 
 import torchsal
-from tests.devices import like_deterministic_cuda, like_mps, like_tf32
+from tests.devices import like_deterministic_cuda, like_mps, like_onnx, like_tf32
 from torchsal import nn
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+# The operators that PyTorch has gained since 2.9, which refuses a script that names one in any branch.
+NEWER_OPERATORS = re.compile(
+    rb"lanczos|broadcast_shapes|powsum|philox|_mm_v2|foreach_(clone|mm)|matrix_sqrth|linalg_polar|miopen_ctc"
+    rb"|no_dropout_inplace|shallow_copy_data"
+)
 
 
 @dataclass
@@ -268,6 +277,12 @@ def test_scripts_and_reloads(case, photos):
     module, file = case.build(), io.BytesIO()
     torch.jit.save(torch.jit.script(module), file)
     scripted = torch.jit.load(io.BytesIO(file.getvalue()))
+    archive = zipfile.ZipFile(file)
+    assert not [
+        name
+        for name in archive.namelist()
+        if name.endswith(".py") and NEWER_OPERATORS.search(archive.read(name))
+    ]
     portrait = photos[:2].mT.contiguous()
     assert_alike(scripted(*case.inputs(portrait)), module(*case.inputs(portrait)))
     assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0
@@ -281,6 +296,28 @@ def test_exports_and_reloads(case, photos):
     torch.export.save(torch.export.export(module, inputs, dynamic_shapes=shapes), file)
     portrait = case.inputs(photos[:, :, :101, :133].mT.contiguous())
     assert_alike(torch.export.load(io.BytesIO(file.getvalue())).module()(*portrait), module(*portrait))
+
+
+@over(CASES)
+@torch.no_grad()
+def test_what_onnx_records_has_a_translation_and_the_same_result(case, photos):
+    module, inputs = case.build(), case.inputs(photos[:1])
+    with like_onnx():
+        output = module(*inputs)
+    assert_alike(output, module(*inputs), 1e-3)
+
+
+@over(CASES)
+@pytest.mark.skipif(not os.environ.get("TORCHSAL_ALL_ONNX"), reason="TORCHSAL_ALL_ONNX is not set")
+def test_runs_in_onnxruntime(case, photos):
+    module, inputs = case.build().eval(), case.inputs(photos[:2])
+    shapes = [dict.fromkeys((0, *dims), Dim.DYNAMIC) for dims in case.spatial or [()] * len(inputs)]
+    graph = torch.onnx.export(module, inputs, dynamic_shapes=shapes, verbose=False).model_proto
+    assert {node.domain for node in graph.graph.node} == {""}
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    portrait = case.inputs(photos[:, :, :101, :133].mT.contiguous())
+    given = {place.name: part.numpy() for place, part in zip(session.get_inputs(), portrait, strict=True)}
+    assert_alike(tuple(map(torch.from_numpy, session.run(None, given))), module(*portrait), 1e-3)
 
 
 @over(CASES)

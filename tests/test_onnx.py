@@ -1,8 +1,12 @@
+import sys
+
 import onnx
+import onnxruntime
 import torch
 from torch import nn
 
 import torchsal
+from torchsal.cli import main
 
 
 class Translated(nn.Module):
@@ -31,3 +35,30 @@ def test_our_translations_match_pytorch_and_are_standard(tmp_path):
     sizes = graph.graph.input[0].type.tensor_type.shape.dim
     assert [size.dim_param or size.dim_value for size in sizes] == ["batch", 3, "height", "width"]
     assert __file__.encode() not in (tmp_path / "model.onnx").read_bytes()
+
+
+class Spread(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.solve = nn.Linear(3, 3), torchsal.nn.HarmonicSolve()
+
+    def forward(self, points):
+        embedded = self.embed(points)
+        affinity = (-20 * (embedded.unsqueeze(1) - embedded.unsqueeze(2)).square().sum(-1)).exp()
+        return self.solve(affinity, points, 0.01 * points[..., 0])
+
+
+def test_a_network_with_a_solve_exports_as_it_is_for_any_number_of_nodes():
+    network, free = Spread().eval(), ({0: "batch", 1: "nodes"},)
+    program = torch.onnx.export(network, (torch.rand(2, 9, 3),), dynamic_shapes=free, verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    points = torch.rand(3, 120, 3)
+    (found,) = session.run(None, {"points": points.numpy()})
+    torch.testing.assert_close(torch.from_numpy(found), network(points), atol=1e-4, rtol=0)
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.delitem(sys.modules, "torchsal.exporting.onnx_format", raising=False)
+    assert main(["export", "--model", "svm", "--out", str(tmp_path / "model.onnx")]) != 0
+    assert 'needs onnxruntime: run pip install ".[onnx]"' in capsys.readouterr().err

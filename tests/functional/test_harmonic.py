@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from tests.devices import like_mps, like_onnx
 from torchsal.functional import harmonic_profits, harmonic_solve, soft_harmonic_solve
 
 
@@ -149,3 +150,27 @@ def test_a_weakly_tied_region_takes_the_weighted_mean_of_its_labels(tie):
         affinity * 0.01, (torch.arange(102) == 1).double()[:, None], torch.arange(102) < 2
     )
     torch.testing.assert_close(result[2:], torch.full_like(result[2:], 0.75))
+
+
+@pytest.mark.parametrize("runtime", [like_mps, like_onnx])
+@pytest.mark.parametrize(("steepness", "tolerance"), [(30, 1e-3), (1000, 0.05)])
+def test_float32_keeps_the_weak_ties_between_clusters(runtime, steepness, tolerance):
+    """In the steeper graph, clusters hang on clusters by ties that are themselves below its rounding."""
+    points = torch.cat([torch.rand(3) + 0.02 * torch.randn(30, 3) for _ in range(6)])[torch.randperm(180)]
+    weights = (-steepness * torch.cdist(points, points) ** 2).clamp(min=-25).exp().fill_diagonal_(0)
+    values, fixed = torch.rand(180, 2), torch.arange(180) < 3
+    laplacian = weights.double().sum(1).diag() - weights
+    expected = np.linalg.solve(laplacian[3:, 3:], weights[3:, :3].double() @ values[:3].double())
+    with runtime():
+        result = harmonic_solve(weights, values, fixed)
+    np.testing.assert_allclose(result[3:], expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("runtime", [like_mps, like_onnx])
+def test_float32_gives_zero_without_a_path_and_nan_without_a_minimum(runtime):
+    apart = torch.block_diag(graph(70), graph(70), torch.zeros(1, 1)).float()
+    weights, values, confidence = torch.stack([apart, apart - 0.6]), torch.ones(141, 1), torch.eye(141)[0]
+    with runtime():
+        result = soft_harmonic_solve(weights, values, confidence)
+    assert_close(result[0, :, 0], (torch.arange(141) < 70).float())
+    assert result[1].isnan().all()

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from tests.devices import like_onnx, like_tf32
 from torchsal.functional.linalg import matmul, solve_positive_definite, squared_distances
 
 
@@ -38,6 +39,7 @@ def test_large_solve_has_exact_first_and_second_derivatives():
 def test_batched_solves_finish_after_the_thread_count_is_set():
     program = """
 import torch
+from tests.devices import like_onnx, like_tf32
 from torchsal.functional.linalg import solve_positive_definite
 torch.set_num_threads(2)
 for size in (64, 65, 300):
@@ -45,3 +47,25 @@ for size in (64, 65, 300):
     assert (matrix @ solve_positive_definite(matrix, torch.ones(4, size, 1)) - 1).abs().max() < 1e-3
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120, stdout=subprocess.DEVNULL)
+
+
+def test_matmul_and_its_gradient_keep_float32_under_tf32():
+    left, right = torch.randn(2, 40, 50, requires_grad=True), torch.randn(2, 50, 6)
+    with like_tf32():
+        rounded, product = left @ right, matmul(left, right)
+        (gradient,) = torch.autograd.grad(product.square().sum() / 2, left)
+    assert (rounded - left @ right).abs().max() > 1e-3
+    assert_close(product, left @ right)
+    assert_close(gradient, left @ right @ right.mT, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1, 50, 131])
+@pytest.mark.parametrize(("dtype", "digits"), [(torch.float32, 4), (torch.float64, 12)])
+def test_the_solve_by_products_loses_only_what_the_condition_number_takes(size, dtype, digits):
+    basis = torch.linalg.qr(torch.randn(2, size, size, dtype=torch.float64))[0]
+    matrix = (basis * torch.logspace(0, -digits, size)) @ basis.mT
+    matrix, targets = ((matrix + matrix.mT) / 2).to(dtype), torch.randn(2, size, 3, dtype=dtype)
+    expected = torch.linalg.solve(matrix.double(), targets.double())
+    with like_onnx():
+        solved = solve_positive_definite(matrix, targets)
+    assert (solved - expected).norm() < 10**digits * torch.finfo(dtype).eps * expected.norm()
