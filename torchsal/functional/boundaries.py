@@ -19,9 +19,14 @@ def sobel_magnitude(maps: Tensor) -> Tensor:
 
 
 def strong_edges(maps: Tensor, share: float = 0.1, temperature: float = 0.0) -> Tensor:
-    """Li's ``I_g*`` (B,1,H,W): 1 at the ``share`` of pixels with the longest Sobel gradient.
+    """Mark the pixels with the longest Sobel gradient, giving Li's ``I_g*`` (B,1,H,W).
 
-    The temperature is relative to the threshold, which is never so low that a flat area passes.
+    The threshold is never so low that a flat area passes.
+
+    Args:
+        maps: an image (B,C,H,W), such as its Lab colours.
+        share: the share of the pixels that get 1.
+        temperature: the width of the step from 0 to 1, relative to the threshold; 0 is exact.
     """
     return strongest(sobel_magnitude(maps), share, temperature)
 
@@ -40,13 +45,14 @@ def band_sums(maps: Tensor, labels: Tensor, incidence: Tensor, scales: int) -> T
     ``M_g(e)`` is the binary mask of the pixels in e that have a 4-neighbour outside it.
 
     Args:
-        maps: (B,C,H,W), at least 0.
+        maps: the values to sum (B,C,H,W), at least 0.
         labels: each pixel's vertex (B,H,W).
-        incidence: (B,N,S*Q), scale by scale. A vertex's shares sum to 1 at each scale.
-        scales: S.
+        incidence: each vertex's share in each hyperedge (B,N,S*Q), scale by scale. Its shares sum to 1 at
+            each scale.
+        scales: the number of scales S.
 
     Returns:
-        (B,C,S*Q).
+        The sums (B,C,S*Q).
     """
     count = incidence.size(1)
     members = incidence.unflatten(2, [scales, -1]).transpose(1, 2)
@@ -67,6 +73,11 @@ def boundary_sums(maps: Tensor, labels: Tensor, count: int) -> Tensor:
     Each pair of 4-neighbours in different regions adds both its pixels, so a pixel can count several times.
     That makes the sums additive, as a graph's weights; ``band_sums`` counts each pixel once.
 
+    Args:
+        maps: the values to sum (B,C,H,W).
+        labels: each pixel's region (B,H,W), numbered from 0.
+        count: the number of regions N.
+
     Returns:
         (B,C,N,N), symmetric, with a zero diagonal.
     """
@@ -81,7 +92,12 @@ def boundary_sums(maps: Tensor, labels: Tensor, count: int) -> Tensor:
 
 
 def border_lengths(labels: Tensor, count: int) -> Tensor:
-    """Each region's pixels (B,4,N) on the top, bottom, left and right side of ``labels`` (B,H,W)."""
+    """Count each region's pixels on the top, bottom, left and right side of the image, giving (B,4,N).
+
+    Args:
+        labels: each pixel's region (B,H,W), numbered from 0.
+        count: the number of regions N.
+    """
     sides = [labels[:, 0], labels[:, -1] + count, labels[:, :, 0] + 2 * count, labels[:, :, -1] + 3 * count]
     index = torch.cat(sides, 1)
     lengths = index.new_zeros(index.size(0), 4 * count).scatter_add(1, index, torch.ones_like(index))

@@ -21,9 +21,14 @@ def colour_contrast(regions: Tensor, colour_distance: Tensor, within: bool = Fal
 
 
 def spatial_compactness(regions: Tensor, positions: Tensor) -> Tensor:
-    """``f_s(r_i) = 1 - V_i / max V`` (...,K), scaled to a maximum of 1, for positions (...,N,2).
+    r"""Score each region (...,K) by how little it spreads over the image, scaled to a maximum of 1.
 
-    ``V_i`` sums, over every region k, the mean distance of region i's superpixels from the centroid of k.
+    That is $1 - V_i / \max V$, where $V_i$ sums, over every region k, the mean distance of region i's
+    superpixels from the centroid of k.
+
+    Args:
+        regions: each superpixel's share in each region, (...,N,K).
+        positions: each superpixel's y and x, (...,N,2).
     """
     averaging = _averaging(regions)
     to_centroids = distances(positions, matmul(averaging.mT, positions))

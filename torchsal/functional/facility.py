@@ -25,12 +25,15 @@ class Facilities(NamedTuple):
 
 
 def facility_location(profit: Tensor, cost: float | Tensor, max_open: int) -> Tensor:
-    """Greedily maximise ``sum_i max_{j in A} c_ij - cost |A|`` with ``|A| <= max_open`` (Jiang eq. 3).
+    r"""Open the sites that serve the clients best, greedily (Jiang eq. 3).
+
+    $$\max_{|A| \le K} \; \sum_i \max_{j \in A} c_{ij} - \lambda |A|$$
 
     Args:
-        profit: c, (...,N,J). A client starts with profit 0, so negative profits count as 0.
-        cost: lambda >= 0, a number or a tensor that broadcasts to (...).
-        max_open: K.
+        profit: what each of N clients gains from each of J sites, (...,N,J). A client starts with 0, so
+            negative profits count as 0.
+        cost: the price lambda >= 0 of opening a site; a number, or a tensor that broadcasts to (...).
+        max_open: the most sites that may open, K.
 
     Returns:
         bool (...,J), the open sites. Ties go to the lowest index.
@@ -45,10 +48,18 @@ def facility_location(profit: Tensor, cost: float | Tensor, max_open: int) -> Te
 def soft_facility_location(
     profit: Tensor, cost: float | Tensor, max_open: int, temperature: float
 ) -> tuple[Tensor, Tensor]:
-    """``facility_location`` with soft opening and assignment; gradients reach the profits and the cost.
+    """Run ``facility_location`` with soft opening and assignment, so that it has gradients.
+
+    Args:
+        profit: what each of N clients gains from each of J sites, (...,N,J). A client starts with 0, so
+            negative profits count as 0.
+        cost: the price lambda >= 0 of opening a site; a number, or a tensor that broadcasts to (...).
+        max_open: the most sites that may open, K.
+        temperature: how soft opening and assignment are; 0 is exact. It is in units of profit for opening,
+            and relative to the range of each client's K profits for assignment.
 
     Returns:
-        openness (...,J) in [0,1], and assignment (...,N,J).
+        How open each site is (...,J), from 0 to 1, and each client's share in each site (...,N,J).
     """
     found = open_facilities(profit, cost, max_open, temperature)
     return found.openness, found.assignment
@@ -68,13 +79,14 @@ def open_facilities(
     choice feeds every later step, and makes the result chaotic. Whether it opens and whom it serves are soft.
 
     Args:
-        profit: c, (...,N,J).
-        cost: lambda >= 0.
-        max_open: K; at most J steps are run.
-        temperature: 0 is exact. It is in units of profit for opening, and relative to the range of each
-            client's K profits for assignment.
-        valid: bool (...,N), the clients that count.
-        candidates: bool (...,J), the sites that may open.
+        profit: what each of N clients gains from each of J sites, (...,N,J). A client starts with 0, so
+            negative profits count as 0.
+        cost: the price lambda >= 0 of opening a site; a number, or a tensor that broadcasts to (...).
+        max_open: the most sites that may open, K.
+        temperature: how soft opening and assignment are; 0 is exact. It is in units of profit for opening,
+            and relative to the range of each client's K profits for assignment.
+        valid: bool (...,N), false for clients that only fill the batch.
+        candidates: bool (...,J), true for the sites that may open.
     """
     check_temperature(temperature)
     sites, offers, gains = _greedy_steps(profit, cost, max_open, valid, candidates)

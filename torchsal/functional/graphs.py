@@ -75,7 +75,13 @@ def _set_links(linkage: Tensor, node: Tensor, links: Tensor) -> None:
 
 
 def gaussian_smooth(values: Tensor, cost: Tensor, valid: Tensor) -> Tensor:
-    """Average ``values`` (...,N) over the ``valid`` nodes with weights ``exp(-cost)`` (...,N,N)."""
+    """Give each node a weighted mean (...,N) of all the nodes' values.
+
+    Args:
+        values: one number for each node, (...,N).
+        cost: how unlike each two nodes are, (...,N,N). Their weight is ``exp(-cost)``.
+        valid: bool (...,N), false for nodes that only fill the batch. They have no effect.
+    """
     kept = valid.to(values.dtype)
     sums = matmul(decay(cost), torch.stack([values * kept, kept], -1))
     return sums[..., 0] / sums[..., 1].clamp(min=1e-6) * kept

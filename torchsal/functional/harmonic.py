@@ -19,16 +19,20 @@ from torchsal.functional.runtime import is_fixed, is_onnx, widest
 
 
 def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
-    """``h_U = (D_UU - W_UU)^-1 W_UL h_L``: spread the labelled nodes' values over the graph (Jiang eq. 2).
+    """Spread the labelled nodes' values over a graph (Jiang eq. 2).
 
-    It is solved in float64. A node with no path to a label gets 0, and a graph whose negative weights
-    leave it without a minimum gets NaN. Practical up to a few thousand nodes.
+    Each other node gets the weighted mean of its neighbours:
+
+    $$h_U = (D_{UU} - W_{UU})^{-1} W_{UL} h_L$$
+
+    It is solved in float64 wherever there is one. A node with no path to a label gets 0, and a graph whose
+    negative weights leave it without a minimum gets NaN. Practical up to a few thousand nodes.
 
     Args:
-        affinity: non-negative edge weights (...,N,N). The graph is undirected, so W and its transpose
-            are averaged.
-        values: (...,N,K), read at the labelled nodes only.
-        labeled: bool (...,N).
+        affinity: the non-negative weights W of the edges (...,N,N). The graph is undirected, so W and its
+            transpose are averaged.
+        values: the values (...,N,K), which are read at the labelled nodes only.
+        labeled: bool (...,N), true for the nodes that keep their values.
         valid: bool (...,N); other nodes leave the graph and get 0.
 
     Returns:
@@ -51,19 +55,24 @@ def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Ten
 def soft_harmonic_solve(
     affinity: Tensor, values: Tensor, confidence: Tensor, valid: Tensor | None = None
 ) -> Tensor:
-    """Minimise ``sum_i c_i |h_i - y_i|^2 + sum_{i<j} w_ij |h_i - h_j|^2``, so ``h = (D - W + C)^-1 C y``.
+    r"""Smooth values over a graph, holding each node to its own value as far as it is confident.
 
-    As a confidence grows its node is clamped, as in ``harmonic_solve``. A node with no path to any
-    confidence gets 0. It is solved in float64: beside a large degree, float32 would lose a small confidence.
+    The result $h = (D - W + C)^{-1} C y$ minimises
+
+    $$\sum_i c_i \|h_i - y_i\|^2 + \sum_{i<j} w_{ij} \|h_i - h_j\|^2$$
+
+    As a confidence grows its node is clamped, as in ``harmonic_solve``. A node with no path to any confidence
+    gets 0.
 
     Args:
-        affinity: non-negative edge weights (...,N,N), averaged with their transpose.
-        values: y, (...,N,K).
-        confidence: c >= 0, (...,N).
+        affinity: the non-negative weights W of the edges (...,N,N). The graph is undirected, so W and its
+            transpose are averaged.
+        values: the nodes' own values y, (...,N,K).
+        confidence: how firmly each node holds its value, c >= 0, (...,N).
         valid: bool (...,N); other nodes leave the graph and get 0.
 
     Returns:
-        (...,N,K).
+        The smoothed values h, (...,N,K).
     """
     _check_graph(affinity, values)
     check_float(confidence, "confidence", "(...,N)", 1)
@@ -82,7 +91,7 @@ def harmonic_profits(
 
     Args:
         affinity: non-negative edge weights (...,N,N), averaged with their transpose; the diagonal is ignored.
-        prior: (...,N) in [0,1].
+        prior: each node's prior saliency (...,N), from 0 to 1.
         theta: the chance of stepping to the prior node, a scalar in [0,1].
         z: the weight of each node's edge to the background, a scalar above 0.
         valid: bool (...,N); other nodes leave the graph, and their rows and columns are 0.

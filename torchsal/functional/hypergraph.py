@@ -25,10 +25,11 @@ def hypergraph_incidence(
 
     Args:
         points: the vertices' features (...,N,D).
-        bandwidths: gamma, (S,).
-        steps: of mean shift.
+        bandwidths: the radius gamma of mean shift at each of S scales, (S,).
+        steps: how many steps of mean shift to take.
         queries: the most hyperedges at one scale; Q is the smaller of this and N.
-        temperature: relative to the squared bandwidth; 0 is exact.
+        temperature: how softly a vertex is shared among hyperedges, relative to the squared bandwidth; 0 is
+            exact.
         valid: bool (...,N); other vertices join no hyperedge.
 
     Returns:
@@ -54,11 +55,18 @@ def hypergraph_incidence(
 def overlapping_incidence(
     points: Tensor, bandwidths: Tensor, steps: int = 1, temperature: float = 0.1, valid: Tensor | None = None
 ) -> Tensor:
-    """``H(v, e)`` with a hyperedge for each vertex: those that mean shift brings within gamma of it.
+    """Give each vertex a hyperedge of its own: the vertices that mean shift brings within gamma of it.
 
-    Once the points have reached their modes these are the hyperedges of ``hypergraph_incidence``, repeated.
-    Before that they overlap. No query is chosen and no mode merged, so H is continuous in the points. The
-    arguments are those of ``hypergraph_incidence``; at a temperature of 0.1, H falls off like a Gaussian.
+    Once the points have reached their modes, these are the hyperedges of ``hypergraph_incidence``, repeated.
+    Before that they overlap. No query is chosen and no mode merged, so the result is continuous in the
+    points.
+
+    Args:
+        points: the vertices' features (...,N,D).
+        bandwidths: the radius gamma of mean shift at each of S scales, (S,).
+        steps: how many steps of mean shift to take.
+        temperature: how gradually membership falls with distance; 0 is exact, and 0.1 is like a Gaussian.
+        valid: bool (...,N), false for nodes that only fill the batch. They have no effect.
 
     Returns:
         (...,N,S*N), scale by scale, and 1 where a vertex meets its own hyperedge.
@@ -83,20 +91,22 @@ def hyperedge_saliency(
     contacts: Tensor | None = None,
     rectify: bool = False,
 ) -> Tensor:
-    """``Gamma(e) = omega_e (|I_g* o M_g(e)|_1 - rho(e))`` (Li eq. 9).
+    r"""Score each hyperedge by the strong edges along its outline, less the border that it holds (Li eq. 9).
+
+    $$\Gamma(e) = \omega_e \left( \|I_g^* \circ M_g(e)\|_1 - \rho(e) \right)$$
 
     Args:
-        incidence: (...,N,S*Q), scale by scale.
+        incidence: each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
         edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E of
             the strength between each two vertices (...,N,N), of which a hyperedge h cuts ``h^T E (1 - h)``.
         border: each vertex's penalty for the image border that it holds (...,N).
-        omega: (S,).
-        contacts: all band pixels, in either of those forms. If given, Gamma is divided by the size of the
-            hyperedge's band, so that a long boundary does not win by its length.
+        omega: the weight of each scale, (S,).
+        contacts: all band pixels, in either form of ``edges``. If given, a score is divided by the size of
+            its band, so that a long boundary does not win by its length.
         rectify: clamp Gamma at 0.
 
     Returns:
-        (...,S*Q).
+        The scores (...,S*Q).
     """
     check_float(incidence, "incidence", "(...,N,E)", 2)
     check_size(border, "border", "(...,N)", -1, incidence.size(-2))
@@ -114,12 +124,24 @@ def hyperedge_saliency(
 
 
 def vertex_saliency(incidence: Tensor, saliency: Tensor) -> Tensor:
-    """``HSa(v) = sum_e Gamma(e) H(v, e)`` (Li eq. 5): (...,N) from (...,N,E) and (...,E)."""
+    r"""Give each vertex the sum (...,N) of its hyperedges' scores (Li eq. 5).
+
+    $$\mathrm{HSa}(v) = \sum_e \Gamma(e)\, H(v, e)$$
+
+    Args:
+        incidence: each vertex's share H in each hyperedge, (...,N,E).
+        saliency: each hyperedge's score Gamma, (...,E).
+    """
     return (incidence * saliency.unsqueeze(-2)).sum(-1)
 
 
 def pairwise_saliency(features: Tensor, adjacency: Tensor) -> Tensor:
-    """``PSa(v_i) = sum_j d(v_i, v_j)`` over neighbours (Li eq. 6): (...,N) from (...,N,D) and (...,N,N)."""
+    """Sum each vertex's feature distances to its neighbours (Li eq. 6), giving (...,N).
+
+    Args:
+        features: the vertices' features (...,N,D).
+        adjacency: how far each two vertices count as neighbours, (...,N,N).
+    """
     check_float(features, "features", "(...,N,D)", 2)
     check_size(adjacency, "adjacency", "(...,N,N)", -1, features.size(-2))
     points = at_least_float32(features)

@@ -18,13 +18,16 @@ def mean_shift(
     valid: Tensor | None = None,
     queries: Tensor | None = None,
 ) -> Tensor:
-    """Repeat ``q <- sum_i g_i p_i / sum_i g_i`` with ``g_i = exp(-|q - p_i|^2 / (2 gamma^2))`` (Li eq. 8).
+    r"""Move points uphill on their kernel density, towards its modes (Li eq. 8).
+
+    $$q \leftarrow \frac{\sum_i g_i p_i}{\sum_i g_i}, \qquad
+    g_i = \exp\left(-\frac{\|q - p_i\|^2}{2\gamma^2}\right)$$
 
     Each step costs N x Q. Practical up to a few thousand points.
 
     Args:
-        points: p, (...,N,D).
-        bandwidth: gamma > 0; a number, or a tensor that broadcasts to (...,Q,1).
+        points: the points p that make the density, (...,N,D).
+        bandwidth: the kernel's radius gamma > 0; a number, or a tensor that broadcasts to (...,Q,1).
         steps: how often to apply eq. 8.
         valid: bool (...,N); other points attract nothing.
         queries: where to start, (...,Q,D); by default at every point.

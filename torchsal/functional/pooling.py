@@ -8,10 +8,13 @@ from torchsal.functional.linalg import at_least_float32
 
 
 def pool(features: Tensor, labels: Tensor, count: int, reduce: str = "mean") -> tuple[Tensor, Tensor]:
-    """Reduce ``features`` (B,C,H,W) over each region of ``labels`` (B,H,W), numbered from 0 to ``count - 1``.
+    """Reduce the pixels of each region to one vector.
 
     Args:
-        reduce: ``"mean"``, ``"sum"`` or ``"max"``.
+        features: the pixels' values (B,C,H,W).
+        labels: each pixel's region (B,H,W), numbered from 0.
+        count: the number of regions N.
+        reduce: how to combine them: ``"mean"``, ``"sum"`` or ``"max"``.
 
     Returns:
         The regions' features (B,N,C), 0 for an empty one, and their areas in pixels (B,N).
@@ -37,7 +40,12 @@ def pool(features: Tensor, labels: Tensor, count: int, reduce: str = "mean") -> 
 
 
 def unpool(values: Tensor, labels: Tensor) -> Tensor:
-    """Paint one value a region (B,N,C) on the pixels of ``labels`` (B,H,W), giving (B,C,H,W)."""
+    """Paint each region's values on its pixels, giving (B,C,H,W).
+
+    Args:
+        values: one vector for each region, (B,N,C).
+        labels: each pixel's region (B,H,W), numbered from 0.
+    """
     index = labels.flatten(1).unsqueeze(1).expand(-1, values.size(-1), -1)
     return values.mT.gather(2, index).unflatten(2, [labels.size(1), labels.size(2)])
 

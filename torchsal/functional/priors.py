@@ -9,15 +9,30 @@ from torchsal.functional.resampling import sample
 
 
 def centre_prior(images: Tensor, spread: Tensor) -> Tensor:
-    """``exp(-d^2 / (spread mean(d^2)))`` (B,1,H,W), with d the distance to the centre, in sides."""
+    r"""Favour the image's centre (Jiang section 3.3.2), giving (B,1,H,W).
+
+    With $d$ a pixel's distance from the centre, as a share of each side, it is
+
+    $$\exp\left(-\frac{d^2}{\text{spread} \cdot \operatorname{mean}(d^2)}\right)$$
+
+    Args:
+        images: a batch (B,C,H,W), whose values are not read.
+        spread: a scalar above 0; a larger one gives a wider peak.
+    """
     squared = pixel_positions(images[:1]).square().sum(1, keepdim=True)
     return decay(squared / (spread * squared.mean()).clamp(min=1e-12)).expand(images.size(0), -1, -1, -1)
 
 
 def colour_prior(images: Tensor, histograms: Tensor, sigma: Tensor) -> Tensor:
-    """``exp((H_s - H_b) / sigma)`` (B,1,H,W) at each pixel's chromaticity, up to a factor for each image.
+    r"""Favour the colours that objects have more often than backgrounds, giving (B,1,H,W).
 
-    ``histograms`` is (2,bins,bins): objects then background, r down and g across. They are read bilinearly.
+    It is $\exp((H_s - H_b) / \sigma)$ at each pixel's chromaticity, scaled to a maximum of 1 in each image.
+
+    Args:
+        images: RGB in [0,1], (B,3,H,W).
+        histograms: the histograms (2,bins,bins) of objects and then of backgrounds, with r down and g across.
+            They are read bilinearly.
+        sigma: a scalar above 0; a smaller one gives a sharper prior.
     """
     table = (histograms[:1] - histograms[1:]).to(images.dtype).expand(images.size(0), 1, -1, -1)
     at = chromaticity(images).flip(1).permute(0, 2, 3, 1) * 2 - 1

@@ -18,16 +18,21 @@ from torchsal.functional.runtime import widest
 
 
 def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor) -> tuple[Tensor, Tensor]:
-    """Minimise ``|w|^2 / 2 + C/2 sum_l nu_l (y_l - w.x_l - b)^2`` in closed form (Li eq. 1-2).
+    r"""Fit a weighted least-squares SVM in closed form (Li eq. 1-2).
 
-    It is solved in float64, and gives NaN where even that would lose the answer, as from about
-    ``C nu |x|^2 = 1e11`` with more samples than dimensions. Practical up to a few thousand samples.
+    It minimises
+
+    $$\frac{1}{2} \|w\|^2 + \frac{C}{2} \sum_l \nu_l \left(y_l - w \cdot x_l - b\right)^2$$
+
+    It is solved in float64 wherever there is one, and gives NaN where rounding would decide the answer, as
+    from about $C \nu \|x\|^2 = 10^{11}$ with more samples than dimensions. Practical up to a few thousand
+    samples.
 
     Args:
-        features: x, (...,N,D).
-        labels: y, (...,N); +1 and -1 for two classes.
-        weights: nu >= 0, (...,N); 0 leaves a sample out.
-        c: C > 0.
+        features: the samples x, (...,N,D).
+        labels: their classes y as +1 and -1, (...,N).
+        weights: how much each sample counts, nu >= 0, (...,N). One of weight 0 is not fitted.
+        c: the scalar C > 0; a larger one fits the labels more closely.
 
     Returns:
         alpha (...,N) and the bias (...), with ``w = sum_l alpha_l x_l``.

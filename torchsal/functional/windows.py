@@ -27,11 +27,11 @@ def centre_surround_saliency(
     suits images up to about 100 x 100.
 
     Args:
-        images: (B,C,H,W).
-        c: C, a scalar.
-        stride: between patches; even, and at most 8.
+        images: the pixels (B,C,H,W) that the patches are cut from.
+        c: the scalar C of eq. 1; a larger one fits the labels more closely.
+        stride: the distance in pixels between patches; even, and at most 8.
         reach: the surround is the patches up to so many strides away; at most 3.
-        temperature: of the sign; 0 is exact.
+        temperature: the width of the relaxed sign in eq. 3; 0 is exact.
 
     Returns:
         (B,1,H/stride,W/stride), 0 in a flat area.

@@ -20,7 +20,10 @@ class Constrained(nn.Module):
 
 
 class Positive(Constrained):
-    """One or several values above 0.
+    """A learnable value, or several, that stays above 0. Call it to get the value.
+
+    Args:
+        value: the first value, or a list of them.
 
     >>> round(Positive(0.03)().item(), 6)
     0.03
@@ -38,7 +41,10 @@ class Positive(Constrained):
 
 
 class Fraction(Constrained):
-    """A value strictly between 0 and 1.
+    """A learnable value that stays strictly between 0 and 1. Call it to get the value.
+
+    Args:
+        value: the first value.
 
     >>> round(Fraction(0.05)().item(), 6)
     0.05
@@ -54,5 +60,9 @@ class Fraction(Constrained):
 
 
 def paper_parameters(module: nn.Module) -> dict[str, Tensor]:
-    """Every constrained parameter under ``module``, by its dotted name, in the paper's units."""
+    """Give the value of each ``Positive`` and ``Fraction``, by its dotted name, in the paper's units.
+
+    Args:
+        module: the layer or model to search.
+    """
     return {name: part().detach() for name, part in module.named_modules() if isinstance(part, Constrained)}

@@ -18,14 +18,14 @@ from torchsal.nn.constrained import Positive
 
 
 class MeanShift(nn.Module):
-    """Move each point (...,N,D) towards its mode of the kernel density (Li eq. 7-8).
+    """Move each point towards its mode of the kernel density, so that clusters contract (Li eq. 7-8).
 
     Args:
-        bandwidth: the learnable gamma.
-        steps: of eq. 8.
+        bandwidth: the kernel's learnable radius gamma, in the units of the points.
+        steps: how many steps of mean shift to take.
         queries: shift only so many of the points and let the others follow the nearest; by default all.
-        temperature: of that choice, relative to the squared bandwidth.
-        hard: follow the nearest alone.
+        temperature: how softly a point is shared among the queries, relative to the squared bandwidth.
+        hard: let each point follow its nearest query alone.
     """
 
     def __init__(
@@ -44,6 +44,12 @@ class MeanShift(nn.Module):
         self.hard = hard or temperature == 0
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
+        """Give the moved points (...,N,D).
+
+        Args:
+            points: the points (...,N,D).
+            valid: bool (...,N), false for points that only fill the batch. They have no effect.
+        """
         check_float(points, "points", "(...,N,D)", 2)
         check_dense(points, points.size(-2))
         data, gamma = without_padding(at_least_float32(points), valid), self.gamma()
@@ -57,10 +63,16 @@ class MeanShift(nn.Module):
 
 
 class HypergraphIncidence(nn.Module):
-    """The soft incidence matrix (...,N,S*Q) of points (...,N,D) over S learnable bandwidths (Li eq. 4).
+    """Group points by mean shift at several scales; each group is a hyperedge (Li eq. 4).
 
-    See ``functional.hypergraph_incidence`` for the arguments; ``hard`` gives a matrix of 0 and 1. With
-    ``queries=0`` every point has a hyperedge of its own at each scale: ``functional.overlapping_incidence``.
+    Args:
+        bandwidths: the learnable radius gamma of mean shift at each of S scales, in the units of the points.
+        steps: how many steps of mean shift to take.
+        queries: the most hyperedges Q at one scale. With 0, every point has a hyperedge of its own, as in
+            ``functional.overlapping_incidence``.
+        temperature: how softly a vertex is shared among hyperedges, relative to the squared bandwidth; 0 is
+            exact.
+        hard: give a matrix of 0 and 1.
     """
 
     def __init__(
@@ -78,13 +90,22 @@ class HypergraphIncidence(nn.Module):
         self.temperature = 0.0 if hard else float(temperature)
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
+        """Give each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
+
+        Args:
+            points: the vertices' features (...,N,D).
+            valid: bool (...,N), false for vertices that only fill the batch. They have no effect.
+        """
         if self.queries == 0:
             return overlapping_incidence(points, self.gamma(), self.steps, self.temperature, valid)
         return hypergraph_incidence(points, self.gamma(), self.steps, self.queries, self.temperature, valid)
 
 
 class HyperedgeSaliency(nn.Module):
-    """Score hyperedges by their strong edges, less their image border, and sum by vertex (Li eq. 5, 9).
+    r"""Score hyperedges by their strong edges, less their image border, and sum by vertex (Li eq. 5, 9).
+
+    $$\Gamma(e) = \omega_e \left( \|I_g^* \circ M_g(e)\|_1 - \rho(e) \right), \qquad
+    \mathrm{HSa}(v) = \sum_e \Gamma(e)\, H(v, e)$$
 
     Args:
         omega_e: the learnable weight of each scale.
@@ -109,7 +130,17 @@ class HyperedgeSaliency(nn.Module):
     def forward(
         self, incidence: Tensor, edges: Tensor, border: Tensor, contacts: Tensor | None = None
     ) -> Tensor:
-        """The vertices' saliency (...,N); see ``functional.hyperedge_saliency`` for the arguments."""
+        """Give the vertices' saliency (...,N).
+
+        Args:
+            incidence: each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
+            edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E
+                of the strength between each two vertices (...,N,N), of which a hyperedge h cuts ``h^T E (1 -
+                h)``.
+            border: each vertex's penalty for the image border that it holds (...,N).
+            contacts: all band pixels, in either form of ``edges``. If given, a score is divided by the size
+                of its band, so that a long boundary does not win by its length.
+        """
         penalty = border * self.border_weight()
         saliency = hyperedge_saliency(incidence, edges, penalty, self.omega_e(), contacts, self.rectify)
         if self.average:

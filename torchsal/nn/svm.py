@@ -10,14 +10,18 @@ from torchsal.nn.constrained import Positive
 
 
 class LSSVM(nn.Module):
-    """Fit a weighted LS-SVM to each set of samples (Li eq. 1-2) and return its ``f(x)`` at each of them.
+    r"""Fit a weighted least-squares SVM to each set of samples, and score them with it (Li eq. 1-2).
 
-    A sample of weight 0 is scored without being fitted. Practical up to a few thousand samples. Features
-    so large that float64 would lose the answer, from about 1e5 at ``c=1``, give NaN.
+    The decision $f(x) = w \cdot x + b$ minimises
+
+    $$\frac{1}{2} \|w\|^2 + \frac{C}{2} \sum_l \nu_l \left(y_l - w \cdot x_l - b\right)^2$$
+
+    A sample of weight 0 is scored without being fitted. Practical up to a few thousand samples. Features so
+    large that float64 would lose the answer, from about 1e5 at ``c=1``, give NaN.
 
     Args:
-        c: the learnable C.
-        kernel: ``"linear"`` or ``"rbf"``.
+        c: the learnable C; a larger one fits the labels more closely.
+        kernel: how samples are compared: ``"linear"`` or ``"rbf"``.
         gamma: the learnable bandwidth of the RBF kernel.
 
     >>> import torch
@@ -38,7 +42,14 @@ class LSSVM(nn.Module):
     def forward(
         self, features: Tensor, labels: Tensor, weights: Tensor, valid: Tensor | None = None
     ) -> Tensor:
-        """Features (...,N,D), labels of +1 and -1 (...,N) and weights (...,N) give decisions (...,N)."""
+        """Give each sample's decision (...,N), near +1 or -1 where it is like that class.
+
+        Args:
+            features: the samples x, (...,N,D).
+            labels: their classes y as +1 and -1, (...,N).
+            weights: how much each sample counts, nu >= 0, (...,N). One of weight 0 is not fitted.
+            valid: bool (...,N), false for samples that only fill the batch. They have no effect.
+        """
         check_samples(features, labels, weights)
         points = without_padding(in_solver_dtype(features, self.bounded), valid)
         costs = self.c().to(points.dtype) * (weights if valid is None else weights * valid).to(points.dtype)

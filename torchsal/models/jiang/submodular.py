@@ -30,36 +30,37 @@ class Submodular(SuperpixelDetector):
     Args:
         preset: ``"paper"`` keeps every printed equation and constant.
         hard: run the exact greedy steps.
-        size: the working size.
-        grid: superpixels along each side.
-        compactness: of SLIC: the Lab distance, in hundreds, that counts as much as one cell of the grid.
-        slic_steps: how often its centres move.
-        colour_scales: of L, a and b.
-        texture_scale: of the log of the mean Sobel gradient, as a fourth feature; 0 leaves it out.
-        neighbours: k of the kNN graph.
-        radius: within which they are sought, in superpixel spacings.
+        size: the side of the square to which the image is shrunk.
+        grid: the number of superpixels along each side.
+        compactness: the Lab distance, in hundreds, that counts as much as one cell of the grid; a higher one
+            gives squarer superpixels.
+        slic_steps: how often the superpixels' centres move.
+        colour_scales: the factors on L, a and b.
+        texture_scale: the factor on the log of the mean Sobel gradient, as a fourth feature; 0 leaves it out.
+        neighbours: how many of the most alike superpixels each is linked to.
+        radius: the distance within which those are sought, in superpixel spacings.
         least_sigma: the least local scale; features nearer than this tie as neighbours.
         candidates: so many centres from clustering; 0 lets every superpixel be one.
         candidate: which member stands for a cluster: that with the most ``"profit"``, or ``"ties"`` to it.
         theta: the chance of stepping to the prior node.
         z: the weight of each edge to the background node.
-        cost: lambda, of opening a facility.
-        max_open: K.
-        centre_prior: its weight; 0 or False turns it off.
-        colour_prior: likewise.
-        face_prior: likewise.
+        cost: the price lambda of opening a facility.
+        max_open: the most regions, K.
+        centre_prior: the centre prior's weight; 0 or False turns it off.
+        colour_prior: the colour prior's weight; 0 or False turns it off.
+        face_prior: the face prior's weight; 0 or False turns it off.
         count_empty: a prior that is all zero, as without a face, still takes its share of the mean.
         centre_spread: the centre prior's sigma_2, in mean squared distances.
         colour_sigma: the colour prior's sigma_3.
-        colour_bins: along each side of its rg histograms.
-        prior_sigma: of the prior's smoothing, as a share of the side.
+        colour_bins: the number of bins along each side of its rg histograms.
+        prior_sigma: the radius of the prior's smoothing, as a share of the side.
         within: a region's contrast includes that within itself.
-        prior_power: of a region's mean prior, as a third factor of its saliency; 0 leaves it out.
+        prior_power: the power of a region's mean prior, as a third factor of its saliency; 0 leaves it out.
         own_contrast: the power of a superpixel's own contrast, as a fourth factor; 0 leaves it out.
         smooth_colour: the final smoothing's sigma in Lab, in hundreds.
         smooth_space: its sigma as a share of the side; 0 smooths by colour alone.
-        sharpness: of the final S-curve; 0 leaves the map linear.
-        temperature: of the relaxed steps.
+        sharpness: the steepness of the final S-curve; 0 leaves the map linear.
+        temperature: how soft the relaxed steps are; 0 is exact.
         learned_prior: adds a small network to the priors; it needs training.
     """
 
@@ -153,7 +154,16 @@ class Submodular(SuperpixelDetector):
         prior: Tensor | None = None,
         faces: Tensor | None = None,
     ) -> Tensor:
-        """``prior``, stretched to [0,1], replaces the three priors; ``faces`` marks faces."""
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+            segments: your own regions (B,H,W), as integer labels, in place of the superpixels. The map then
+                follows them exactly.
+            prior: your own prior (B,1,h,w), of any size. It is stretched to [0,1], and replaces the three
+                priors.
+            faces: a map (B,1,h,w), of any size, that marks faces.
+        """
         return self.explain(images, segments, prior, faces)["map"]
 
     @torch.jit.export

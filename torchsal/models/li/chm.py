@@ -42,26 +42,52 @@ class BorderCue(nn.Module):
 class CHM(SuperpixelDetector):
     """``chm``: the SVM map and the hypergraph map, fused and then propagated over the superpixels.
 
-    The options from ``size`` to ``temperature`` are those of ``Hypergraph``, and those from ``window_scales``
-    to ``sign_temperature`` those of ``LocalSVM``.
-
     Args:
         preset: ``"paper"`` keeps every printed equation and constant.
         hard: run the exact discrete steps.
+        size: the side of the square to which the image is shrunk.
+        grid: the number of superpixels along each side.
+        compactness: the Lab distance, in hundreds, that counts as much as one cell of the grid; a higher one
+            gives squarer superpixels.
+        slic_steps: how often the superpixels' centres move.
+        feature_scales: the factors on l, a, b and hue, and then on their square roots, before clustering.
+        position_scale: the factor on y and x beside them; 0 leaves them out.
+        texture_scale: the factor on the log of the mean Sobel gradient; 0 leaves it out.
+        stretch_colours: first scale each colour feature to [0,1] over the photo's superpixels.
+        hue_margin: hue fades to 0 so near to grey and to pure red, where it would jump.
+        bandwidths: the radius gamma of mean shift at each scale.
+        omega_e: each scale's weight. If this list or ``bandwidths`` is shorter, it is interpolated.
+        shift_steps: how many steps of mean shift to take.
+        queries: so many superpixels are shifted, and each mode is a hyperedge. With 0, every superpixel has a
+            hyperedge of its own, and they overlap.
+        band: what counts as a hyperedge's outline: eq. 9's binary ``"mask"``, or the ``"contacts"`` between
+            superpixels that it cuts.
+        weak_edge: what a pixel of the outline counts for when it is no strong edge.
+        border_weight: the weight of the penalty rho for holding the image's border.
+        bottom_weight: how much the bottom side counts as border, beside 1 for the other three.
+        per_length: divide a hyperedge's score by the length of its outline.
+        rectify: clamp a hyperedge's score at 0.
+        temperature: how soft the relaxed steps are; 0 is exact.
+        window_scales: the image's side at each scale of the centre-surround SVM.
+        stride: the distance in pixels between its patches.
+        reach: the surround is the patches up to so many strides away.
+        window_c: the C of eq. 1; a larger one fits the labels more closely.
+        sign_temperature: the width of the relaxed sign in eq. 3.
         border_svm: the global LS-SVM's weight in the SVM map, beside 1 for centre-surround; 0 leaves it out.
-        border_scales: of its features L, a, b, y, x and texture; 0 leaves one out.
+        border_scales: the factors on the global LS-SVM's features L, a, b, y, x and texture; 0 leaves one
+            out.
         novelty: how far it favours what is unlike the rest of the photo, however small.
-        hypergraph_weight: beside 1 for the SVM map.
+        hypergraph_weight: the hypergraph map's weight, beside 1 for the SVM map.
         by_size: superpixels count by their area, and contacts by their length.
         sigma: the distance in L, a, b (in hundreds) and texture over which a link of the propagation falls by
             e. One number stands for L, a and b.
         link_floor: what a link between touching superpixels weighs at least.
         border_links: the weight of links among all border superpixels; 0 links nothing.
-        far_links: the weight of links among all superpixels that are alike, likewise.
-        fidelity: of the propagation to the fused map.
+        far_links: the weight of links among all superpixels that are alike; 0 links nothing.
+        fidelity: how firmly the propagation holds to the fused map.
         border_seeds: how hard it pulls the border to 0; 0 seeds nothing.
         requery: propagate again, from the superpixels that came out above the mean.
-        sharpness: of the final S-curve; 0 leaves the map linear.
+        sharpness: the steepness of the final S-curve; 0 leaves the map linear.
         learned_prior: a small network corrects the fused map and its trust; it needs training.
     """
 
@@ -150,6 +176,13 @@ class CHM(SuperpixelDetector):
         self.tone = ToneCurve(sharpness, 0.5)
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+            segments: your own regions (B,H,W), as integer labels, in place of the superpixels. The map then
+                follows them exactly.
+        """
         return self.explain(images, segments)["map"]
 
     @torch.jit.export

@@ -106,27 +106,29 @@ class Hypergraph(SuperpixelDetector):
     Args:
         preset: ``"paper"`` keeps every printed equation and constant.
         hard: run the exact discrete steps.
-        size: the working size.
-        grid: superpixels along each side.
-        compactness: of SLIC: the Lab distance, in hundreds, that counts as much as one cell of the grid.
-        slic_steps: how often its centres move.
-        feature_scales: of l, a, b and hue, then of their square roots.
-        position_scale: of y and x beside them; 0 leaves them out.
-        texture_scale: of the log of the mean Sobel gradient, likewise.
+        size: the side of the square to which the image is shrunk.
+        grid: the number of superpixels along each side.
+        compactness: the Lab distance, in hundreds, that counts as much as one cell of the grid; a higher one
+            gives squarer superpixels.
+        slic_steps: how often the superpixels' centres move.
+        feature_scales: the factors on l, a, b and hue, and then on their square roots, before clustering.
+        position_scale: the factor on y and x beside them; 0 leaves them out.
+        texture_scale: the factor on the log of the mean Sobel gradient; 0 leaves it out.
         stretch_colours: first scale each colour feature to [0,1] over the photo's superpixels.
         hue_margin: hue fades to 0 so near to grey and to pure red, where it would jump.
-        bandwidths: gamma at each scale.
-        omega_e: each scale's weight. If one of these two lists is shorter, it is interpolated.
-        shift_steps: of mean shift.
-        queries: so many superpixels are shifted, and each mode is a hyperedge. With 0, every superpixel has
-            a hyperedge of its own, and they overlap.
-        band: eq. 9's binary ``"mask"``, or the ``"contacts"`` between superpixels that a hyperedge cuts.
-        weak_edge: what a band pixel counts for when it is no strong edge.
-        border_weight: of the penalty rho.
+        bandwidths: the radius gamma of mean shift at each scale.
+        omega_e: each scale's weight. If this list or ``bandwidths`` is shorter, it is interpolated.
+        shift_steps: how many steps of mean shift to take.
+        queries: so many superpixels are shifted, and each mode is a hyperedge. With 0, every superpixel has a
+            hyperedge of its own, and they overlap.
+        band: what counts as a hyperedge's outline: eq. 9's binary ``"mask"``, or the ``"contacts"`` between
+            superpixels that it cuts.
+        weak_edge: what a pixel of the outline counts for when it is no strong edge.
+        border_weight: the weight of the penalty rho for holding the image's border.
         bottom_weight: how much the bottom side counts as border, beside 1 for the other three.
-        per_length: divide Gamma by the size of the band.
-        rectify: clamp Gamma at 0.
-        temperature: of the relaxed steps.
+        per_length: divide a hyperedge's score by the length of its outline.
+        rectify: clamp a hyperedge's score at 0.
+        temperature: how soft the relaxed steps are; 0 is exact.
     """
 
     @paper_preset(**PAPER_HYPERGRAPH)
@@ -171,6 +173,13 @@ class Hypergraph(SuperpixelDetector):
         )
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+            segments: your own regions (B,H,W), as integer labels, in place of the superpixels. The map then
+                follows them exactly.
+        """
         return self.explain(images, segments)["map"]
 
     @torch.jit.export

@@ -85,6 +85,11 @@ class PatchDetector(Detector):
     map_kind = "relative"
 
     def forward(self, images: Tensor) -> Tensor:
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+        """
         return self.explain(images)["map"]
 
     @torch.jit.export
@@ -108,11 +113,11 @@ class LocalSVM(PatchDetector):
     Args:
         preset: ``"paper"`` takes the overlapping patches as the surround.
         hard: use the exact sign in eq. 3.
-        window_scales: the image's side at each scale.
-        stride: between patches.
+        window_scales: the image's side at each scale of the centre-surround SVM.
+        stride: the distance in pixels between its patches.
         reach: the surround is the patches up to so many strides away.
-        window_c: C of eq. 1.
-        sign_temperature: of the relaxed sign.
+        window_c: the C of eq. 1; a larger one fits the labels more closely.
+        sign_temperature: the width of the relaxed sign in eq. 3.
     """
 
     @paper_preset(stride=2)
@@ -142,8 +147,8 @@ class GlobalSVM(PatchDetector):
         preset: ``"paper"`` has a linear kernel.
         hard: changes nothing, as there is no discrete step.
         size: the working size, which has a patch every 4 pixels.
-        kernel: of the LS-SVM.
-        c: C of eq. 1.
+        kernel: how patches are compared: ``"linear"`` or ``"rbf"``.
+        c: the C of eq. 1; a larger one fits the labels more closely.
         gamma: the RBF kernel's bandwidth.
         inner_weight: the inner patches' total weight, beside 1 for the border's.
     """
