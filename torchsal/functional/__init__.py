@@ -1,4 +1,8 @@
-"""The mathematics: pure functions on batched tensors."""
+"""The papers' equations, as pure functions on batched tensors.
+
+"Li" is Li et al., *Contextual Hypergraph Modeling for Salient Object Detection* (2013), and "Jiang" is Jiang
+and Davis, *Submodular Salient Region Detection* (2013).
+"""
 
 from torchsal.functional.boundaries import band_sums, border_lengths, boundary_sums, strong_edges
 from torchsal.functional.contrast import colour_contrast, spatial_compactness

@@ -19,7 +19,7 @@ def sobel_magnitude(maps: Tensor) -> Tensor:
 
 
 def strong_edges(maps: Tensor, share: float = 0.1, temperature: float = 0.0) -> Tensor:
-    """Mark the pixels with the longest Sobel gradient, giving Li's ``I_g*`` (B,1,H,W).
+    """Mark the pixels with the longest Sobel gradient, giving Li's $I_g^*$ (B,1,H,W).
 
     The threshold is never so low that a flat area passes.
 
@@ -40,9 +40,10 @@ def strongest(magnitude: Tensor, share: float, temperature: float) -> Tensor:
 
 
 def band_sums(maps: Tensor, labels: Tensor, incidence: Tensor, scales: int) -> Tensor:
-    """``|maps o M_g(e)|_1`` (Li eq. 9) for every hyperedge e, in one pass over the pixels for each scale.
+    r"""Sum maps along the outline of every hyperedge, in one pass over the pixels for each scale.
 
-    ``M_g(e)`` is the binary mask of the pixels in e that have a 4-neighbour outside it.
+    That is $\|\text{maps} \circ M_g(e)\|_1$ in Li eq. 9. The band $M_g(e)$ is the binary mask of the pixels
+    in $e$ that have one of their four neighbours outside it.
 
     Args:
         maps: the values to sum (B,C,H,W), at least 0.

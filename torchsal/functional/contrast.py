@@ -7,12 +7,19 @@ from torchsal.functional.linalg import distances, matmul
 
 
 def colour_contrast(regions: Tensor, colour_distance: Tensor, within: bool = False) -> Tensor:
-    """``f_c(r_i) = sum_k tau(r_k) D_c(r_i, r_k)`` (...,K), scaled to a maximum of 1.
+    r"""Score each region (...,K) by how its colours differ from the others' (Jiang section 3.4).
+
+    With $\tau$ a region's number of superpixels, and $D_c$ the mean colour distance between two regions'
+    superpixels, it is
+
+    $$f_c(r_i) = \sum_k \tau(r_k)\, D_c(r_i, r_k)$$
+
+    scaled to a maximum of 1.
 
     Args:
         regions: each superpixel's share in each region, (...,N,K).
-        colour_distance: between superpixels, (...,N,N).
-        within: include k = i, as the paper does, which credits a region for its own variety.
+        colour_distance: the distance between each two superpixels' colours, (...,N,N).
+        within: true includes k = i, as the paper does, which credits a region for its own variety.
     """
     everyone = regions.sum(-1, keepdim=True)
     others = everyone if within else everyone - regions

@@ -15,13 +15,21 @@ from torchsal.functional.results import exportable
 
 @exportable
 class Facilities(NamedTuple):
-    """What the K greedy steps found, for N clients and J sites."""
+    """What the K greedy steps of facility location found, for N clients and J sites.
 
-    openness: Tensor  # (...,J) in [0,1]
-    assignment: Tensor  # (...,N,J), each client's share in each site; all 0 when nothing opens
-    regions: Tensor  # (...,N,K), the same shares by step
-    order: Tensor  # (...,K) long, the site that each step opened, or -1
-    gains: Tensor  # (...,K), each step's marginal gain, net of the cost
+    Attributes:
+        openness: how open each site is (...,J), from 0 to 1.
+        assignment: each client's share in each site (...,N,J). It is all 0 when nothing opens.
+        regions: the same shares (...,N,K), by the step at which each site was tried.
+        order: the index of the site that each step opened (...,K), or -1 if it opened none.
+        gains: the profit that each step's site would add (...,K), less the cost of opening it.
+    """
+
+    openness: Tensor
+    assignment: Tensor
+    regions: Tensor
+    order: Tensor
+    gains: Tensor
 
 
 def facility_location(profit: Tensor, cost: float | Tensor, max_open: int) -> Tensor:
@@ -73,7 +81,7 @@ def open_facilities(
     valid: Tensor | None = None,
     candidates: Tensor | None = None,
 ) -> Facilities:
-    """Algorithm 1 with all that it finds. It costs K x N x J.
+    """Run facility location, and return all that it finds (Jiang Algorithm 1). It costs K x N x J.
 
     Which site each step tries is a constant of the backward pass, like the winner of a max pool: a soft
     choice feeds every later step, and makes the result chaotic. Whether it opens and whom it serves are soft.

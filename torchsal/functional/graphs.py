@@ -8,16 +8,20 @@ from torchsal.functional.padding import mask_pairs
 
 
 def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float = 1e-3) -> Tensor:
-    """``w_ij = exp(-d_ij^2 / (sigma_i sigma_j))`` where either node is among the other's k nearest.
+    r"""Link each node to its k nearest neighbours, giving the edges' weights (...,N,N) (Jiang section 3.1).
 
-    sigma_i is the distance to node i's k-th neighbour, or to its last if it has fewer. Neighbours that tie
-    with the k-th are all kept.
+    Two nodes are linked if either is among the other's k nearest, with the weight
+
+    $$w_{ij} = \exp\left(-\frac{d_{ij}^2}{\sigma_i \sigma_j}\right)$$
+
+    The local scale $\sigma_i$ is the distance to node i's k-th neighbour, or to its last if it has fewer.
+    Neighbours that tie with the k-th are all kept.
 
     Args:
-        squared_distance: between the nodes' features, (...,N,N).
-        allowed: bool (...,N,N), the symmetric pairs that may be linked.
-        k: neighbours a node.
-        floor: the least sigma, which duplicates would bring to 0.
+        squared_distance: the squared distance $d^2$ between each two nodes' features, (...,N,N).
+        allowed: bool (...,N,N), symmetric, and true for the pairs that may be linked.
+        k: the number of neighbours of each node.
+        floor: the least local scale, which duplicate nodes would otherwise bring to 0.
     """
     if k < 1:
         raise ValueError(f"expected at least one neighbour, got {k}")
@@ -33,18 +37,20 @@ def knn_affinity(squared_distance: Tensor, allowed: Tensor, k: int, floor: float
 def cluster_representatives(
     affinity: Tensor, count: int, valid: Tensor, merit: Tensor | None = None
 ) -> Tensor:
-    """Merge nodes by average linkage until ``count`` clusters remain, and mark one member of each.
+    """Cluster a graph's nodes, and mark one member of each cluster (Jiang section 3.2).
 
-    It takes N - count steps of N^2 each.
+    The two clusters with the highest mean affinity are merged, again and again. That takes N - count steps of
+    N^2 each.
 
     Args:
-        affinity: symmetric (B,N,N) with a zero diagonal.
+        affinity: the edges' weights (B,N,N), symmetric and with a zero diagonal.
         count: the most clusters to keep.
-        valid: bool (B,N).
-        merit: (B,N), at least 0, and greatest for the member to mark; by default its ties to its cluster.
+        valid: bool (B,N), false for nodes that only fill the batch.
+        merit: a score of at least 0 for each node (B,N). The member with the highest is marked. By default it
+            is the sum of the node's affinities within its cluster.
 
     Returns:
-        bool (B,N).
+        Booleans (B,N), true for the marked nodes.
     """
     affinity = mask_pairs(affinity.detach(), valid)
     nodes = affinity.size(-1)

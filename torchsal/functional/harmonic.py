@@ -83,11 +83,13 @@ def soft_harmonic_solve(
 def harmonic_profits(
     affinity: Tensor, prior: Tensor, theta: float | Tensor, z: float | Tensor, valid: Tensor | None = None
 ) -> Tensor:
-    """Every profit ``c_ij`` of Jiang eq. 5 from one factorisation.
+    r"""Say how well each node of a graph could stand for each other one (Jiang eq. 5).
 
-    With P the transition matrix of the graph that includes the background node,
-    ``G = (I - (1 - theta) P)^-1`` and ``u = theta G (1 - prior)``, the harmonic solution with node j
-    clamped to 1 is ``c_ij = u_i + (1 - u_j) G_ij / G_jj``.
+    The profit $c_{ij}$ is the harmonic solution at node $i$ when node $j$ is held at 1 and a background node
+    at 0. With $P$ the transition matrix of a random walk on that graph, one factorisation gives them all:
+
+    $$G = (I - (1 - \theta) P)^{-1}, \quad u = \theta G (1 - \text{prior}), \quad
+    c_{ij} = u_i + (1 - u_j) \frac{G_{ij}}{G_{jj}}$$
 
     Args:
         affinity: non-negative edge weights (...,N,N), averaged with their transpose; the diagonal is ignored.

@@ -18,7 +18,7 @@ def hypergraph_incidence(
     temperature: float = 0.1,
     valid: Tensor | None = None,
 ) -> Tensor:
-    """``H(v, e)`` (Li eq. 4): at each bandwidth, the vertices that reach one mode form a hyperedge.
+    """Group vertices into hyperedges: at each bandwidth, those that reach one mode form one (Li eq. 4).
 
     Only ``queries`` of the points are shifted, and every vertex follows the nearest. Queries that end within
     half a bandwidth of each other have found the same mode.
@@ -98,7 +98,7 @@ def hyperedge_saliency(
     Args:
         incidence: each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
         edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E of
-            the strength between each two vertices (...,N,N), of which a hyperedge h cuts ``h^T E (1 - h)``.
+            the strength between each two vertices (...,N,N), of which a hyperedge h cuts $h^T E (1 - h)$.
         border: each vertex's penalty for the image border that it holds (...,N).
         omega: the weight of each scale, (S,).
         contacts: all band pixels, in either form of ``edges``. If given, a score is divided by the size of

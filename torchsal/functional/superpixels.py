@@ -31,11 +31,17 @@ from torchsal.functional.runtime import is_onnx
 
 @exportable
 class Superpixels(NamedTuple):
-    """Superpixels numbered row by row on their grid."""
+    """The superpixels of a batch, numbered row by row on their grid.
 
-    labels: Tensor  # (B,H,W) long
-    assignment: Tensor  # (B,9,H,W), each pixel's share in the 3x3 superpixels around its cell
-    centres: Tensor  # (B,C,rows,columns), the features that the pixels were compared with
+    Attributes:
+        labels: each pixel's superpixel, as integers (B,H,W).
+        assignment: each pixel's shares (B,9,H,W) in the 3x3 superpixels around its cell.
+        centres: the features (B,C,rows,columns) that the pixels were compared with.
+    """
+
+    labels: Tensor
+    assignment: Tensor
+    centres: Tensor
 
 
 def slic(

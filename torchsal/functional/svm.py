@@ -35,7 +35,7 @@ def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor)
         c: the scalar C > 0; a larger one fits the labels more closely.
 
     Returns:
-        alpha (...,N) and the bias (...), with ``w = sum_l alpha_l x_l``.
+        The coefficients $\alpha$ (...,N) and the bias (...), with $w = \sum_l \alpha_l x_l$.
 
     >>> ls_svm(torch.tensor([[1.0], [-1.0]]), torch.tensor([1.0, -1.0]), torch.ones(2), 2.0)[0]
     tensor([ 0.4000, -0.4000])

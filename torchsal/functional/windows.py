@@ -21,7 +21,11 @@ def patches(images: Tensor, stride: int, margin: int = 0) -> Tensor:
 def centre_surround_saliency(
     images: Tensor, c: Tensor, stride: int, reach: int, temperature: float
 ) -> Tensor:
-    """The share of its surround that each patch's LS-SVM tells apart from it (Li eq. 3).
+    r"""Score each 8x8 patch by how well an LS-SVM tells it from the patches around it (Li eq. 3).
+
+    With $f$ fitted to +1 at the centre $x_1$ and to -1 at the other patches, the score is
+
+    $$\mathrm{SSa}(x_1) = \frac{1}{N - 1} \sum_{l=2}^N \frac{1 - \operatorname{sgn} f(x_l)}{2}$$
 
     The centre has weight 0.5 and each surround patch 0.01. All pairs of patches are compared once, so this
     suits images up to about 100 x 100.

@@ -32,10 +32,10 @@ class SaliencyDataModule(LightningDataModule):
         val: the validation set, or several.
         test: the test set, or several.
         size: the height and width of training images.
-        batch_size: training images a step, in each process.
+        batch_size: the number of training images in a step, in each process.
         augment: random changes to training pairs.
         cache: hold the resized training set in memory.
-        workers: loading processes.
+        workers: the number of processes that load the files; 0 loads them in the main one.
         masks: the training set's masks, if its folder holds the photos alone.
         ignore: the grey level or palette index of unlabelled mask pixels, for the sets that name none.
         holdout: if there is no validation set, the share of the training set that becomes one.

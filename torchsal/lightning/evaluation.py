@@ -51,7 +51,7 @@ def evaluate(
         ignore: the grey level or palette index of the mask pixels to leave out, for sets that name none.
         keys: the scores to compute and to put in the tables. By default, all are computed.
         min_max: scale each map to fill [0,1], as the field does.
-        workers: loading processes.
+        workers: the number of processes that load the files; 0 loads them in the main one.
         overwrite: also replace files that are not an earlier report's.
         **trainer_options: those of ``pytorch_lightning.Trainer``.
 

@@ -11,7 +11,12 @@ from torchsal.metrics.levels import OVERSHOOT
 
 @dataclass
 class SaliencyLoss:
-    """Binary cross-entropy plus one minus the soft intersection over union, each averaged per image.
+    r"""Binary cross-entropy plus one minus the soft intersection over union, each averaged per image.
+
+    For one map $p$ and its mask $g$, with sums over the pixels, it is
+
+    $$\text{bce} \cdot \operatorname{BCE}(p, g)
+    + \text{iou} \cdot \left(1 - \frac{\sum p g + 1}{\sum (p + g - p g) + 1}\right)$$
 
     Args:
         bce: the weight of the cross-entropy.
@@ -38,10 +43,10 @@ class SaliencyLoss:
         """The loss of a batch.
 
         Args:
-            maps: (B,M,h,w) in [0,1], with the main map first.
-            masks: (B,1,H,W), bool or in [0,1].
+            maps: the predictions (B,M,h,w) in [0,1], with the main map first.
+            masks: the true masks (B,1,H,W), bool or in [0,1].
             ignore: (B,1,H,W) bool, true for the pixels that have no label. ``masks`` may hold anything there.
-            logits: ``maps`` holds logits.
+            logits: true if ``maps`` holds logits.
         """
         if maps.dim() != 4 or masks.shape[:-2] != (len(maps), 1):
             raise ValueError(

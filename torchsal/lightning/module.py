@@ -22,7 +22,9 @@ from torchsal.nn.constrained import Constrained
 
 
 class SaliencyModule(LightningModule):
-    """Trains with AdamW, a linear warm-up and a cosine decay; scores at each mask's own size.
+    """Wrap any saliency model as a LightningModule.
+
+    It trains with AdamW, a linear warm-up and a cosine decay, and scores each map at its mask's own size.
 
     A batch is (images, masks), or (images, masks, ignore) with the unlabelled pixels as bool. Masks are bool
     or in [0,1], and are cut at 0.5 for scoring.
@@ -35,11 +37,11 @@ class SaliencyModule(LightningModule):
         loss: the weights of the loss's terms.
         lr: the peak learning rate.
         constants_lr: the peak learning rate of constrained constants such as omega_e; by default, lr.
-        weight_decay: applies to matrices and kernels, not to biases or constants.
+        weight_decay: AdamW's decay, which applies to matrices and kernels but not to biases or constants.
         warmup: the share of the steps over which the learning rate rises.
-        val_keys: the scores of validation.
-        logits: the model returns logits.
-        auxiliary: the model returns several maps, as a tuple, a dict or channels, with the main one first.
+        val_keys: the scores to compute in validation, from ``torchsal.metrics.KEYS``.
+        logits: true if the model returns logits, rather than maps in [0,1].
+        auxiliary: true if it returns several maps, as a tuple, a dict or channels, with the main one first.
     """
 
     def __init__(

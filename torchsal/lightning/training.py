@@ -44,7 +44,7 @@ def fit(
         data: the training set and, optionally, the validation set.
         out: a folder that holds no earlier run, unless that run is resumed.
         monitor: the validation score that chooses the best epoch. Without validation, the last is kept.
-        seed: for the order of the images, augmentation and dropout.
+        seed: the random seed of the order of the images, augmentation and dropout.
         resume: continue from last.ckpt, if there is one.
         **trainer_options: those of ``pytorch_lightning.Trainer``. Loggers, callbacks and plugins are added
             to the run's own.

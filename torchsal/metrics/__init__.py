@@ -1,4 +1,9 @@
-"""Saliency scores: torchmetrics classes and the functions under them."""
+"""Scores of saliency maps against masks, as torchmetrics classes and as the functions under them.
+
+Every class is used as ``SaliencyScores`` is: call ``update(maps, masks)`` for each batch, and then
+``compute()``. Each also takes ``min_max=False``, which scores the maps without first scaling them to fill
+[0,1], and the options of ``torchmetrics.Metric``.
+"""
 
 from torchsal.metrics.bootstrap import paired_bootstrap
 from torchsal.metrics.classes import (

@@ -88,6 +88,13 @@ class SaliencyScores(_ImageMeans):
 
 
 class _Score(_ImageMeans):
+    """One score, which a subclass names as its ``key``.
+
+    Args:
+        min_max: true scales each map to fill [0,1] first, as the field does.
+        **kwargs: the options of ``torchmetrics.Metric``.
+    """
+
     key: str
     plot_lower_bound = 0.0
     plot_upper_bound = 1.0
@@ -110,6 +117,13 @@ class _Score(_ImageMeans):
 
 
 class _Curve(_ImageMeans):
+    """Curves over the 256 thresholds, which a subclass names as its ``axes``.
+
+    Args:
+        min_max: true scales each map to fill [0,1] first, as the field does.
+        **kwargs: the options of ``torchmetrics.Metric``.
+    """
+
     axes: tuple[str, ...]
 
     def __init__(self, min_max: bool = True, **kwargs: Any) -> None:

@@ -1,4 +1,9 @@
-"""Whole detectors, composed from ``torchsal.nn``. Each class's signature lists that model's options."""
+"""Whole detectors, which map RGB images (B,3,H,W) in [0,1] to saliency maps (B,1,H,W) in [0,1].
+
+Build one with ``torchsal.create_model``, which also loads its weights. The arguments of each class are that
+model's options. Besides ``forward``, each has ``explain``, which takes the same arguments and returns the
+intermediate tensors by name.
+"""
 
 from importlib import import_module
 from pkgutil import walk_packages

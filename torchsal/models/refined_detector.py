@@ -22,6 +22,11 @@ class RefinedDetector(Detector):
         return "fine" if getattr(self, "refine", True) and self.get_submodule("refiner").detail else "coarse"
 
     def forward(self, images: Tensor) -> Tensor:
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+        """
         check_maps(images, "images", 3)
         return join([self.explain(part)["map"] for part in split_on_cpu(images)])
 

@@ -1,4 +1,8 @@
-"""Layers that hold parameters and call ``torchsal.functional``."""
+"""The layers: modules that hold learnable constants and call ``torchsal.functional``.
+
+"Li" is Li et al., *Contextual Hypergraph Modeling for Salient Object Detection* (2013), and "Jiang" is Jiang
+and Davis, *Submodular Salient Region Detection* (2013).
+"""
 
 from torchsal.nn.constrained import Fraction, Positive, paper_parameters
 from torchsal.nn.context import SaliencyContext

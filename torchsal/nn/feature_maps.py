@@ -20,16 +20,23 @@ from torchsal.nn.svm import LSSVM
 
 
 class LSSVM2d(OnGrid):
-    """Fit an LS-SVM to each image's own features, foreground against background (Li section 2).
+    r"""Fit a least-squares SVM to each image's own features, object against background (Li section 2).
 
-    The result is its decision: about +1 for features like the foreground's and -1 for the background's.
+    With $x_l$ the features of cell $l$, and $p_l$ and $q_l$ its weights as an example of the object and of
+    the background, the decision $f(x) = w \cdot x + b$ minimises
+
+    $$\frac{1}{2} \|w\|^2 + \frac{C}{2} \sum_l \left( p_l (f(x_l) - 1)^2 + q_l (f(x_l) + 1)^2 \right)$$
+
+    The features are centred and scaled in each image first, and the weights of each class are scaled to sum
+    to 1.
 
     Args:
-        c: the learnable C. The weights of each class sum to 1.
-        kernel: ``"linear"`` or ``"rbf"``.
+        c: the learnable C; a larger one fits the examples more closely.
+        kernel: how cells are compared: ``"linear"`` or ``"rbf"``.
         gamma: the learnable bandwidth of the RBF kernel.
-        grid: cells along each side.
+        grid: the number of cells along each side, onto which the features are averaged.
 
+    >>> import torch
     >>> LSSVM2d()(torch.rand(2, 64, 15, 20)).shape
     torch.Size([2, 1, 15, 20])
     """
@@ -44,9 +51,13 @@ class LSSVM2d(OnGrid):
     def forward(
         self, features: Tensor, foreground: Tensor | None = None, background: Tensor | None = None
     ) -> Tensor:
-        """``foreground`` and ``background`` (B,1,H,W) >= 0 weigh each place as an example of its class.
+        """Give the decisions (B,1,h,w): about +1 where the features are like the object's, and -1 elsewhere.
 
-        By default they are the image's centre and its border.
+        Args:
+            features: a network's feature maps (B,C,h,w), of any size and magnitude.
+            foreground: how much each place counts as an example of the object, (B,1,H,W) of any size and at
+                least 0. By default it is the image's centre.
+            background: the same for the background. By default it is the image's border.
         """
         cells = self.cells(features)
         ones = self.centre(cells) if foreground is None else self.shares(foreground, "foreground", cells)
@@ -61,17 +72,22 @@ class LSSVM2d(OnGrid):
 
 
 class HypergraphSaliency2d(OnGrid):
-    """Group the features by mean shift, and score each by the contrast along its outline (Li section 3).
+    r"""Group features by mean shift, and score each group by the contrast along its outline (Li section 3).
 
-    The result is the mean over the scales: around 1 for a distinct group, and negative for one that lies
-    along the image's border.
+    A group $e$ scores the feature distance $d$ across its outline $\partial e$, less a penalty $\rho$ for its
+    cells on the image's border, over the outline's length. A cell $v$ gets the weighted sum of its groups'
+    scores:
+
+    $$\sum_e \omega_e\, H(v, e)\, \frac{\sum_{\partial e} d - \rho(e)}{|\partial e| + 1}$$
 
     Args:
-        bandwidths: the learnable gamma of each scale.
+        bandwidths: the learnable radius of mean shift at each scale. The features are first scaled to a
+            length of about 1 in each image.
         queries: the most groups at one scale.
-        grid: cells along each side.
-        hard: give each cell to one group a scale.
+        grid: the number of cells along each side, onto which the features are averaged.
+        hard: true puts each cell wholly into one group at each scale.
 
+    >>> import torch
     >>> HypergraphSaliency2d()(torch.rand(2, 64, 15, 20)).shape
     torch.Size([2, 1, 15, 20])
     """
@@ -88,6 +104,11 @@ class HypergraphSaliency2d(OnGrid):
         self.saliency = HyperedgeSaliency([1 / len(bandwidths)] * len(bandwidths), border_weight=2.0)
 
     def forward(self, features: Tensor) -> Tensor:
+        """Give a cue (B,1,h,w): around 1 in a distinct group, and negative in one along the image's border.
+
+        Args:
+            features: a network's feature maps (B,C,h,w), of any size and magnitude.
+        """
         cells = self.cells(features)
         positions, border = self.positions(cells) * self.grid, self.border(cells)
         contacts = ((squared_distances(positions) - 1).abs() < 0.5).to(cells.dtype)
@@ -96,17 +117,21 @@ class HypergraphSaliency2d(OnGrid):
 
 
 class FacilityLocation2d(OnGrid):
-    """Find regions by facility location on harmonic profits, and score each as a whole (Jiang section 3).
+    r"""Find regions by facility location on harmonic profits, and score each as a whole (Jiang section 3).
 
-    The result, in [0,1], is a region's contrast with the others times its mean prior.
+    A region $r$ scores its contrast $f_c$ with the other regions, times its mean prior $\bar p$. A cell $v$
+    gets the scores of the regions in which it has a share $a$:
+
+    $$\sum_r a(v, r)\, f_c(r)\, \bar p(r)$$
 
     Args:
-        cost: the learnable lambda; a lower one opens more regions.
-        max_open: the most regions.
+        cost: the learnable price of opening a region; a lower one opens more.
+        max_open: the most regions that may open.
         bandwidth: the learnable feature distance over which neighbouring cells stop being linked.
-        grid: cells along each side.
-        hard: run the exact greedy steps.
+        grid: the number of cells along each side, onto which the features are averaged.
+        hard: true runs the exact greedy steps.
 
+    >>> import torch
     >>> FacilityLocation2d()(torch.rand(2, 64, 15, 20)).shape
     torch.Size([2, 1, 15, 20])
     """
@@ -125,7 +150,13 @@ class FacilityLocation2d(OnGrid):
         self.facilities = FacilityLocation(cost, max_open, temperature=0.2, hard=hard)
 
     def forward(self, features: Tensor, prior: Tensor | None = None) -> Tensor:
-        """``prior`` (B,1,H,W) in [0,1] is a first guess at the saliency; by default the image's centre."""
+        """Give a cue (B,1,h,w), from 0 to 1.
+
+        Args:
+            features: a network's feature maps (B,C,h,w), of any size and magnitude.
+            prior: a first guess at the saliency (B,1,H,W), of any size and from 0 to 1. By default it is the
+                image's centre.
+        """
         cells = self.cells(features)
         guess = self.centre(cells) if prior is None else self.shares(prior, "prior", cells)
         gaps = distances(cells)

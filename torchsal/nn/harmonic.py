@@ -36,10 +36,15 @@ class HarmonicSolve(nn.Module):
 
 
 class HarmonicProfits(nn.Module):
-    """Say how well each node of a graph could stand for each other one (Jiang eq. 5).
+    r"""Say how well each node of a graph could stand for each other one (Jiang eq. 5).
 
     The profit $c_{ij}$ is the harmonic solution at node $i$ when node $j$ is held at 1 and a background node
-    at 0. ``FacilityLocation`` turns the profits into regions.
+    at 0. With $P$ the transition matrix of a random walk on that graph,
+
+    $$G = (I - (1 - \theta) P)^{-1}, \quad u = \theta G (1 - \text{prior}), \quad
+    c_{ij} = u_i + (1 - u_j) \frac{G_{ij}}{G_{jj}}$$
+
+    ``FacilityLocation`` turns the profits into regions.
 
     Args:
         theta: the learnable chance, between 0 and 1, that a step of the random walk goes to the prior.

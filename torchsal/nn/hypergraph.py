@@ -18,7 +18,12 @@ from torchsal.nn.constrained import Positive
 
 
 class MeanShift(nn.Module):
-    """Move each point towards its mode of the kernel density, so that clusters contract (Li eq. 7-8).
+    r"""Move each point towards the nearest peak of their density, so that clusters contract (Li eq. 7-8).
+
+    Each step takes a point $q$ to a weighted mean of the original points $p_i$:
+
+    $$q \leftarrow \frac{\sum_i g_i p_i}{\sum_i g_i}, \qquad
+    g_i = \exp\left(-\frac{\|q - p_i\|^2}{2\gamma^2}\right)$$
 
     Args:
         bandwidth: the kernel's learnable radius gamma, in the units of the points.
@@ -63,7 +68,12 @@ class MeanShift(nn.Module):
 
 
 class HypergraphIncidence(nn.Module):
-    """Group points by mean shift at several scales; each group is a hyperedge (Li eq. 4).
+    r"""Group points by mean shift at several scales; each group is a hyperedge (Li eq. 4).
+
+    Each point is a vertex $v$, and the vertices that reach the same peak of the density form a hyperedge $e$.
+    The result is a soft form of the incidence matrix
+
+    $$H(v, e) = \begin{cases} 1 & \text{if } v \in e \\ 0 & \text{otherwise} \end{cases}$$
 
     Args:
         bandwidths: the learnable radius gamma of mean shift at each of S scales, in the units of the points.
@@ -107,6 +117,9 @@ class HyperedgeSaliency(nn.Module):
     $$\Gamma(e) = \omega_e \left( \|I_g^* \circ M_g(e)\|_1 - \rho(e) \right), \qquad
     \mathrm{HSa}(v) = \sum_e \Gamma(e)\, H(v, e)$$
 
+    Here $I_g^*$ marks the image's strong edges, $M_g(e)$ is the band along the hyperedge's outline, $\rho(e)$
+    counts its pixels on the image's border, and $H$ is the incidence matrix.
+
     Args:
         omega_e: the learnable weight of each scale.
         border_weight: the learnable weight of the border penalty; eq. 9 has 1.
@@ -135,8 +148,8 @@ class HyperedgeSaliency(nn.Module):
         Args:
             incidence: each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
             edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E
-                of the strength between each two vertices (...,N,N), of which a hyperedge h cuts ``h^T E (1 -
-                h)``.
+                of the strength between each two vertices (...,N,N), of which a hyperedge h cuts
+                $h^T E (1 - h)$.
             border: each vertex's penalty for the image border that it holds (...,N).
             contacts: all band pixels, in either form of ``edges``. If given, a score is divided by the size
                 of its band, so that a long boundary does not win by its length.

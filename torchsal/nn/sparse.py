@@ -6,10 +6,13 @@ from torchsal.functional.sparse import sparse_harmonic_solve
 
 
 class SparseHarmonicSolve(nn.Module):
-    """``HarmonicSolve`` for a list of edges, which is practical up to millions of them.
+    r"""Spread values over a graph that is given as a list of edges, of which there may be millions.
 
-    ``functional.sparse_harmonic_solve`` gives the equation. The layer runs in eager mode only, and raises
-    ``ConvergenceError`` rather than return an unfinished solution.
+    Like ``HarmonicSolve``, it finds the $h$ that minimises
+
+    $$\sum_i c_i \|h_i - y_i\|^2 + \sum_{(i,j)} w_{ij} \|h_i - h_j\|^2$$
+
+    It runs in eager mode only, and raises ``ConvergenceError`` rather than return an unfinished solution.
 
     Args:
         tolerance: the solve stops once its estimated error is below this share of the solution's largest

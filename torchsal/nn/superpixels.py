@@ -12,9 +12,12 @@ from torchsal.functional.superpixels import Superpixels, slic, slic_cells
 
 
 class SLIC(nn.Module):
-    """Group the pixels of each image into superpixels: small regions of like colour or features.
+    r"""Group the pixels of each image into superpixels: small regions of like colour or features.
 
-    It is differentiable and works on batches; ``functional.slic`` describes the method.
+    It is k-means, started from a grid of cells. Each pixel, with features $f$ and a place $x$ counted in
+    cells, goes to whichever of the nine centres $k$ around it has the least
+
+    $$\frac{\|f - f_k\|^2}{\text{compactness}^2} + \|x - x_k\|^2$$
 
     Args:
         count: about how many superpixels to make, on a grid that follows the aspect ratio.
@@ -74,7 +77,11 @@ class SLIC(nn.Module):
 
 
 class SuperpixelPool(nn.Module):
-    """Reduce the features of each labelled region, such as a superpixel, to one vector.
+    r"""Reduce the features of each labelled region, such as a superpixel, to one vector.
+
+    By default, a region $R$ gets the mean of its pixels' features $f$:
+
+    $$\frac{1}{|R|} \sum_{p \in R} f_p$$
 
     Args:
         reduce: whether to take the ``"mean"``, the ``"sum"`` or the ``"max"`` of a region's pixels.

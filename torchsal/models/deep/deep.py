@@ -30,9 +30,9 @@ class Deep(BackboneDetector):
         size: the side of the working image.
         freeze: keep the backbone out of training.
         pretrained: false gives the backbone random weights.
-        width: channels of the head on the backbone's grid.
-        depth: its blocks.
-        detail: channels of the head at four times that resolution.
+        width: the number of the head's channels on the backbone's grid.
+        depth: the number of the head's attention blocks.
+        detail: the number of its channels at four times the resolution of that grid.
         dropout: the share of the backbone's channels that ``training_maps`` hides from the head.
         refine: false skips the refiner, which makes the first epochs of training several times cheaper.
         grid: the refiner's superpixels along each side.

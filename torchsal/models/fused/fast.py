@@ -15,11 +15,12 @@ from torchsal.nn import LSSVM, HarmonicSolve, Positive
 
 @register("fused-fast", shipped="trained")
 class FusedFast(SuperpixelDetector):
-    """``fused-fast``. It has no discrete step, so ``hard`` changes nothing.
+    """``fused-fast``: an LS-SVM and a harmonic solve on superpixels, around a very small network.
 
     Args:
-        size: the working size.
-        grid: superpixels along each side.
+        size: the side of the square to which the image is shrunk.
+        grid: the number of superpixels along each side.
+        hard: changes nothing, as there is no discrete step.
         level: first stretch the brightness to the full range, so that poor light does not matter.
     """
 
@@ -36,6 +37,13 @@ class FusedFast(SuperpixelDetector):
         self.solve = HarmonicSolve()
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+            segments: your own regions (B,H,W), as integer labels, in place of the superpixels. The map then
+                follows them exactly.
+        """
         return self.explain(images, segments)["map"]
 
     @torch.jit.export

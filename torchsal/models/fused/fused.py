@@ -73,9 +73,10 @@ class Fused(SuperpixelDetector):
     """``fused``: a small encoder's guess, refined on superpixels by the papers' layers, over several views.
 
     Args:
-        size: the working size.
-        views: each one's superpixels along a side, and its encoder's working size. Every other view is
-            mirrored, and their maps are averaged. Training uses the first alone.
+        size: the side of the square to which the image is shrunk.
+        views: the passes over the image, whose maps are averaged. Each is a pair: the superpixels along a
+            side, and the side of the encoder's input. Every other view is mirrored, and training uses the
+            first alone.
         layers: any of svm, hypergraph, facility and harmonic. With none, the map is the encoder's own.
         hard: run the layers' exact discrete steps.
         level: first stretch the brightness to the full range, so that poor light does not matter.
@@ -106,7 +107,13 @@ class Fused(SuperpixelDetector):
         self.decide = Decide(layers, hard) if layers else None
 
     def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
-        """The map is averaged over the caller's ``segments``; the views keep their own superpixels."""
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+            segments: your own regions (B,H,W), as integer labels. The map is averaged over them, but the
+                views keep their own superpixels.
+        """
         return self.explain(images, segments)["map"]
 
     @torch.jit.export
