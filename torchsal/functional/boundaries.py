@@ -48,12 +48,12 @@ def band_sums(maps: Tensor, labels: Tensor, incidence: Tensor, scales: int) -> T
     Args:
         maps: the values to sum (B,C,H,W), at least 0.
         labels: each pixel's vertex (B,H,W).
-        incidence: each vertex's share in each hyperedge (B,N,S*Q), scale by scale. Its shares sum to 1 at
+        incidence: each vertex's share in each hyperedge (B,N,SxQ), scale by scale. Its shares sum to 1 at
             each scale.
         scales: the number of scales S.
 
     Returns:
-        The sums (B,C,S*Q).
+        The sums (B,C,SxQ).
     """
     count = incidence.size(1)
     members = incidence.unflatten(2, [scales, -1]).transpose(1, 2)

@@ -33,7 +33,7 @@ def hypergraph_incidence(
         valid: bool (...,N); other vertices join no hyperedge.
 
     Returns:
-        (...,N,S*Q), scale by scale. A vertex's shares sum to 1 at each scale; unused hyperedges are empty.
+        (...,N,SxQ), scale by scale. A vertex's shares sum to 1 at each scale; unused hyperedges are empty.
     """
     check_float(points, "points", "(...,N,D)", 2)
     check_dense(points, points.size(-2))
@@ -69,7 +69,7 @@ def overlapping_incidence(
         valid: bool (...,N), false for nodes that only fill the batch. They have no effect.
 
     Returns:
-        (...,N,S*N), scale by scale, and 1 where a vertex meets its own hyperedge.
+        (...,N,SxN), scale by scale, and 1 where a vertex meets its own hyperedge.
     """
     check_float(points, "points", "(...,N,D)", 2)
     check_dense(points, points.size(-2))
@@ -96,8 +96,8 @@ def hyperedge_saliency(
     $$\Gamma(e) = \omega_e \left( \|I_g^* \circ M_g(e)\|_1 - \rho(e) \right)$$
 
     Args:
-        incidence: each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
-        edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E of
+        incidence: each vertex's share in each hyperedge (...,N,SxQ), scale by scale.
+        edges: the strong-edge pixels in each hyperedge's band (...,SxQ), from ``band_sums``. Or a graph E of
             the strength between each two vertices (...,N,N), of which a hyperedge h cuts $h^T E (1 - h)$.
         border: each vertex's penalty for the image border that it holds (...,N).
         omega: the weight of each scale, (S,).
@@ -106,7 +106,7 @@ def hyperedge_saliency(
         rectify: clamp Gamma at 0.
 
     Returns:
-        The scores (...,S*Q).
+        The scores (...,SxQ).
     """
     check_float(incidence, "incidence", "(...,N,E)", 2)
     check_size(border, "border", "(...,N)", -1, incidence.size(-2))

@@ -100,7 +100,7 @@ class HypergraphIncidence(nn.Module):
         self.temperature = 0.0 if hard else float(temperature)
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
-        """Give each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
+        """Give each vertex's share in each hyperedge (...,N,SxQ), scale by scale.
 
         Args:
             points: the vertices' features (...,N,D).
@@ -146,8 +146,8 @@ class HyperedgeSaliency(nn.Module):
         """Give the vertices' saliency (...,N).
 
         Args:
-            incidence: each vertex's share in each hyperedge (...,N,S*Q), scale by scale.
-            edges: the strong-edge pixels in each hyperedge's band (...,S*Q), from ``band_sums``. Or a graph E
+            incidence: each vertex's share in each hyperedge (...,N,SxQ), scale by scale.
+            edges: the strong-edge pixels in each hyperedge's band (...,SxQ), from ``band_sums``. Or a graph E
                 of the strength between each two vertices (...,N,N), of which a hyperedge h cuts
                 $h^T E (1 - h)$.
             border: each vertex's penalty for the image border that it holds (...,N).
