@@ -46,6 +46,7 @@ results: install
 	$(BIN)/pip install --quiet --editable '.[benchmark]'
 	$(BIN)/python -m experiments.results
 	$(BIN)/python -m experiments.figures.precision_recall --reuse
+	$(BIN)/python -m experiments.figures.accuracy_and_time --reuse
 
 benchmark: install
 	$(BIN)/pip install --quiet --editable '.[benchmark]'

@@ -1,6 +1,5 @@
-"""Count the clicks that ``Selector`` needs, and time them: python -m experiments.accuracy.clicks"""
+"""Count the clicks that ``Selector`` needs: python -m experiments.accuracy.clicks"""
 
-import time
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,7 +10,6 @@ from torch import Tensor
 import torchsal
 from experiments.common.datasets import dataset
 from experiments.common.tables import publish, table
-from experiments.common.timing import photo_batch, yardstick
 from experiments.training.selection_cases import scenes
 from torchsal.apps import Selector
 from torchsal.models.registry import DEFAULT_MODEL
@@ -70,18 +68,6 @@ def scores(model: torch.nn.Module, targets: Iterable[Target]) -> list[object]:
     return [f"{clicks:.2f}", f"{round(missed * len(rows))} of {len(rows)}", first, box]
 
 
-def click_time() -> float:
-    """The median processor time in Y of a call with three clicks, at 640x480."""
-    times = []
-    for image in photo_batch(4, 480, 640):
-        selector = Selector(image)
-        for step in range(4):
-            start = time.process_time()
-            selector(keep=[(320, 240), (300, 300 + step)], drop=[(40, 40)])
-            times.append(time.process_time() - start)
-    return float(np.median(times)) / yardstick(time.process_time)
-
-
 def main() -> None:
     torch.set_num_threads(1)
     rows = []
@@ -97,11 +83,7 @@ def main() -> None:
         "IoU after one click",
         "IoU from a box",
     ]
-    publish(
-        "applications.md",
-        "clicks",
-        f"{table(header, rows)}\n\nAt 640x480, each call takes {click_time():.2f} Y.",
-    )
+    publish("applications.md", "clicks", table(header, rows))
 
 
 if __name__ == "__main__":
