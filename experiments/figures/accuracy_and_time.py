@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from experiments.accuracy.rows import every_model
 from experiments.accuracy.scoring import Scorer
-from experiments.common.tables import DOCS
 from experiments.common.timing import best_of, median_seconds, photo_batch, yardstick
+from experiments.figures.drawing import PICTURES
 
 # Each panel's set and score, and the peers' time in Y and value; docs/results.md gives their sources.
 PANELS = {
@@ -49,7 +49,7 @@ def main(score: Scorer) -> None:
         axis.xaxis.set_major_formatter("{x:g}")
         axis.grid(alpha=0.3)
         axis.legend(loc="lower right")
-    figure.savefig(DOCS / "accuracy-and-time.png", dpi=90)
+    figure.savefig(PICTURES / "accuracy-and-time.png", dpi=90)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Train ``compact`` from random weights, on DUTS and made scenes.
 
-The long first stage has DINOv2-small as a teacher. The short second one adds the context block, at the full
-working size, with more small objects, grey photos and empty scenes.
+The long first stage has DINOv2-small as a teacher. The short second one is at the full working size, with
+more small objects, grey photos and empty scenes. The mean of their weights does better than either.
 """
 
 import random
@@ -18,6 +18,7 @@ from experiments.training.loop import kept, run
 from experiments.training.objective import mask_loss
 from experiments.training.teacher import COMPONENTS, principal_features
 from experiments.training.views import Views, random_views
+from torchsal.lightning.losses import SaliencyLoss
 from torchsal.models.compact.network import WIDTHS, Network
 from torchsal.models.registry import SHIPPED
 
@@ -31,8 +32,12 @@ FINISHING_STEPS, FINISHING_LR = 900, 0.0005
 def train() -> None:
     """Train, and write the weights into the package."""
     model = torchsal.create_model("compact", weights="untrained")
-    model.network.load_state_dict(kept(RUN / "taught.pt", learn_from_teacher))
+    first = kept(RUN / "taught.pt", learn_from_teacher)
+    model.network.load_state_dict(first)
     finish(model.network.to(memory_format=torch.channels_last))
+    model.network.load_state_dict(
+        {key: (first[key] + value) / 2 for key, value in model.network.state_dict().items()}
+    )
     model.network.half()
     torchsal.save_weights(model, SHIPPED / "compact.pt")
 
@@ -70,15 +75,13 @@ def finish(network: Network) -> None:
         batch = torch.cat([photos[weights.multinomial(12)], fresh, pool.sample(made, 4 - len(fresh))])
         images, masks = random_views(batch, pool.SIDE)[:2]
         images[:2] = images[:2].mean(1, keepdim=True)
-        quarter, eighth, cells = network.encode(images)
-        guess = network.guess(cells)
-        return mask_loss(network.decode(quarter, eighth, network.context(cells, guess)), guess, masks)
+        return SaliencyLoss()(network(images)[0], F.avg_pool2d(masks, 2), logits=True)
 
     run(network, loss_at, FINISHING_STEPS, FINISHING_LR, WEIGHT_DECAY, RUN / "second.pt")
 
 
 class Student(nn.Module):
-    """The network with batch normalisation and without its context block, and a head for the teacher."""
+    """The network with batch normalisation, and two heads that only training uses."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,14 +90,13 @@ class Student(nn.Module):
             for index, layer in enumerate(layers):
                 if isinstance(layer, nn.Conv2d):
                     layers[index] = _Normalised(layer, nn.BatchNorm2d(layer.out_channels))
-        self.taught = nn.Conv2d(WIDTHS[-1], COMPONENTS, 1)
+        self.taught, self.guess = nn.Conv2d(WIDTHS[-1], COMPONENTS, 1), nn.Conv2d(WIDTHS[-1], 1, 1)
         self.to(memory_format=torch.channels_last)
 
     def loss(self, views: Views) -> Tensor:
         with torch.autocast("cpu"):
-            quarter, eighth, cells = self.network.encode(views.images)
-            logits = self.network.decode(quarter, eighth, cells)
-            guess, learned = self.network.guess(cells), self.taught(cells)
+            logits, cells = self.network(views.images)
+            guess, learned = self.guess(cells), self.taught(cells)
         missed = (learned.float() - views.features).square().mean(1, keepdim=True) * views.known
         return mask_loss(logits, guess, views.masks) + 2 * missed.mean()
 

@@ -17,11 +17,13 @@ from experiments.training.objective import mask_loss
 from experiments.training.views import random_views
 from torchsal.models.deep.deep import Deep
 from torchsal.models.registry import SHIPPED
+from torchsal.nn import Positive
 
 BATCH, LR, WEIGHT_DECAY = 16, 0.003, 0.05
 STEPS = {"deep": 2000, "deep-fast": 3400}
 DROPOUT = {"deep": 0.15, "deep-fast": 0.2}  # for those who fine-tune them, often on few photos
 WITHOUT_BLOCK = 0.75  # the share of the steps before the context block joins, as it doubles their cost
+GAIN = 1.4  # the refiner doubts a good head more than it need
 CHUNK, CHUNKS = 500, 14  # of the scenes whose DINOv2 features are stored, at 0.6 MB each
 Batch = tuple[Tensor, Tensor, list[Tensor]]  # images, masks and features
 
@@ -29,7 +31,7 @@ Batch = tuple[Tensor, Tensor, list[Tensor]]  # images, masks and features
 def train(name: str) -> None:
     """Train, and write the weights into the package."""
     torch.manual_seed(0)
-    model = torchsal.create_model(name, weights="untrained", size=pool.SIDE)
+    model = torchsal.create_model(name, weights="untrained", size=pool.SIDE, block=True)
     head = nn.ModuleDict({"context": model.context, "detail": model.detail})
     head.to(memory_format=torch.channels_last)
     draw = (stored_batches if name == "deep" else fresh_batches)(model)
@@ -44,8 +46,9 @@ def train(name: str) -> None:
 
     run(head, loss_at, STEPS[name], LR, WEIGHT_DECAY, Path("runs") / name / "last.pt")
     shipped = torchsal.create_model(name, weights="untrained", refine=True, dropout=DROPOUT[name])
-    for key, part in head.items():
-        shipped.get_submodule(key).half().load_state_dict(part.state_dict())
+    for key, part in head.items():  # deep-fast leaves the block out, which gained it nothing on DUTS-val
+        shipped.get_submodule(key).half().load_state_dict(part.state_dict(), strict=False)
+    shipped.refiner.gain = Positive(GAIN)
     torchsal.save_weights(shipped, SHIPPED / f"{name}.pt")
 
 

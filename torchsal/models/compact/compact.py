@@ -26,7 +26,7 @@ class Compact(RefinedDetector):
     """
 
     def __init__(
-        self, size: Annotated[int, Between(32, 1024)] = 192, grid: int = 12, hard: bool = False
+        self, size: Annotated[int, Between(32, 1024)] = 224, grid: int = 12, hard: bool = False
     ) -> None:
         if size % 16:
             raise ValueError(f"expected a size that is a multiple of 16, got {size}")

@@ -123,5 +123,6 @@ register(
     size=256,
     width=96,
     depth=3,
-    grid=16,
+    grid=12,
+    block=False,
 )(Deep)

@@ -8,9 +8,9 @@ from tests.pictures import four_photos
 from torchsal.models.framing import content_window, resample_window
 
 
-@pytest.fixture(scope="module")
-def model():
-    return torchsal.create_model().requires_grad_(False)
+@pytest.fixture(scope="module", params=["compact", "deep-fast"])
+def model(request):
+    return torchsal.create_model(request.param).requires_grad_(False)
 
 
 def iou(first, second):
@@ -45,3 +45,11 @@ def test_a_wall_is_empty_and_a_sign_on_it_is_found(model):
     assert (
         iou(model(torch.where(ring, torch.tensor([0.7, 0.1, 0.1]).view(3, 1, 1), wall)), ring.float()) > 0.9
     )
+
+
+@pytest.mark.parametrize("name", ["fused", "fused-fast"])
+@torch.no_grad()
+def test_poor_light_leaves_the_fused_models_maps_as_they_are(name):
+    model, photos = torchsal.create_model(name), four_photos()[1:3]
+    for changed in (photos / 6, 0.6 + photos / 3):
+        assert iou(model((changed * 255).round() / 255), model(photos)) > 0.9
