@@ -41,14 +41,17 @@ class Spread(nn.Module):
     def __init__(self):
         super().__init__()
         self.embed, self.solve = nn.Linear(3, 3), torchsal.nn.HarmonicSolve()
+        self.svm = torchsal.nn.LSSVM()
 
     def forward(self, points):
         embedded = self.embed(points)
         affinity = (-20 * (embedded.unsqueeze(1) - embedded.unsqueeze(2)).square().sum(-1)).exp()
-        return self.solve(affinity, points, 0.01 * points[..., 0])
+        # Such features need float64, and half of them are not fitted.
+        decisions = self.svm(100 * points, 2 * points[..., 1] - 1, (points[..., 2] - 0.5).relu())
+        return self.solve(affinity, decisions.unsqueeze(-1), 0.01 * points[..., 0])
 
 
-def test_a_network_with_a_solve_exports_as_it_is_for_any_number_of_nodes():
+def test_a_network_with_solves_exports_as_it_is_for_any_number_of_nodes():
     network, free = Spread().eval(), ({0: "batch", 1: "nodes"},)
     program = torch.onnx.export(network, (torch.rand(2, 9, 3),), dynamic_shapes=free, verbose=False)
     session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())

@@ -15,7 +15,7 @@ from torchsal.functional.linalg import (
     with_diagonal,
 )
 from torchsal.functional.padding import mask_pairs, without_padding
-from torchsal.functional.runtime import is_fixed, is_onnx, widest
+from torchsal.functional.runtime import has_wide_range, is_fixed, is_onnx, widest
 
 
 def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
@@ -48,7 +48,7 @@ def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Ten
     known = torch.where(fixed, values, 0.0)
     # So large a confidence clamps a node to within rounding, and spares cutting it out of the matrix.
     confidence = _as_wide_as(labeled, affinity)
-    confidence = confidence * (1e100 if confidence.dtype == torch.float64 else 1e25)
+    confidence = confidence * (1e100 if has_wide_range(confidence) else 1e25)
     return torch.where(fixed, known, _solve(affinity, known, confidence, valid))
 
 

@@ -27,6 +27,11 @@ def widest(tensor: Tensor) -> Tensor:
     return tensor.double()
 
 
+def has_wide_range(tensor: Tensor) -> bool:
+    """Whether it can meet a number such as 1e100. The ONNX exporter rounds Python's numbers to float32."""
+    return tensor.dtype == torch.float64 and not is_onnx()
+
+
 def is_fixed(sizes: list[int]) -> bool:
     """Whether a choice may depend on these sizes: not so if an export leaves one of them free."""
     return all([isinstance(size, int) for size in sizes])  # noqa: C419 (TorchScript has no generators)

@@ -14,7 +14,7 @@ from torchsal.functional.linalg import (
     solve_positive_definite,
     squared_distances,
 )
-from torchsal.functional.runtime import widest
+from torchsal.functional.runtime import has_wide_range, widest
 
 
 def ls_svm(features: Tensor, labels: Tensor, weights: Tensor, c: float | Tensor) -> tuple[Tensor, Tensor]:
@@ -62,7 +62,7 @@ def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor,
 
     Eliminating the bias row leaves one positive definite system with two right-hand sides.
     """
-    least = 1e-100 if costs.dtype == torch.float64 else 1e-15  # its inverse square must stay finite
+    least = 1e-100 if has_wide_range(costs) else 1e-15  # its inverse square must stay finite
     system = kernel + torch.diag_embed(1 / costs.clamp(min=least))
     labels = labels.expand_as(system[..., 0])
     solved = solve_positive_definite(system, torch.stack([labels, torch.ones_like(labels)], -1))
@@ -90,7 +90,7 @@ def ls_svm_decisions(features: Tensor, labels: Tensor, costs: Tensor, bandwidth:
 def weighted_centre(features: Tensor, costs: Tensor) -> Tensor:
     """An origin (...,1,D) among the fitted samples. The bias absorbs it, and the kernel keeps its digits."""
     shares = costs.detach().unsqueeze(-1)
-    total = shares.sum(-2, keepdim=True).clamp(min=1e-300 if shares.dtype == torch.float64 else 1e-30)
+    total = shares.sum(-2, keepdim=True).clamp(min=1e-300 if has_wide_range(shares) else 1e-30)
     return (shares * features.detach()).sum(-2, keepdim=True) / total
 
 
