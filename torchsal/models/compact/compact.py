@@ -22,7 +22,7 @@ class Compact(RefinedDetector):
     Args:
         size: the side of the working image, a multiple of 16.
         grid: the refiner's superpixels along each side.
-        hard: run the exact discrete steps of the context block and of the refiner.
+        hard: put each pixel wholly into one of the refiner's superpixels.
     """
 
     def __init__(
