@@ -7,8 +7,9 @@ from typing import Any
 
 import onnx_ir as ir
 import torch
-from onnxscript import opset18 as op
+from onnxscript import opset18
 
+op: Any = opset18  # its annotations know nothing of the Python numbers and lists that it takes
 Value = Any  # a tensor of the graph that is being built
 
 

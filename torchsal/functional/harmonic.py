@@ -11,8 +11,8 @@ from torchsal.functional.linalg import (
     diagonal,
     invert_positive_definite,
     matmul,
+    set_diagonal_,
     solve_positive_definite,
-    with_diagonal,
 )
 from torchsal.functional.padding import mask_pairs, without_padding
 from torchsal.functional.runtime import has_wide_range, is_fixed, is_onnx, widest
@@ -177,7 +177,7 @@ def _off_diagonal(affinity: Tensor) -> Tensor:
 def _laplacian(off_diagonal: Tensor, degree: Tensor) -> Tensor:
     """Turn ``-W`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
     leak = 2e-15 if degree.dtype == torch.float64 else 1e-7 if is_onnx() else 1e-6  # Cholesky needs more
-    return with_diagonal(off_diagonal, torch.where(degree.abs() <= 1e-30, 1.0, degree * (1 + leak)))
+    return set_diagonal_(off_diagonal, torch.where(degree.abs() <= 1e-30, 1.0, degree * (1 + leak)))
 
 
 def _broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchsal.functional.checks import is_exporting
 from torchsal.functional.inversion import inverse_factor
-from torchsal.functional.runtime import is_onnx, rounds_products
+from torchsal.functional.runtime import is_onnx, is_transformed, rounds_products
 
 
 def at_least_float32(tensor: Tensor) -> Tensor:
@@ -30,7 +30,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     if rounds_products(left):
         return (left.double() @ right.double()).to(left.dtype)
     if is_onnx() or not _may_autocast(left):
-        return left @ right.to(left.dtype)
+        return torch.bmm(left, right.to(left.dtype)) if left.dim() == 3 else left @ right.to(left.dtype)
     # Autocast skips in-place operations, whereas turning it off does not survive scripting.
     rows, inner, columns = left.size(-2), left.size(-1), right.size(-1)
     lefts, rights = left.reshape(-1, rows, inner), right.reshape(-1, inner, columns).to(left.dtype)
@@ -38,24 +38,24 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return product if left.dim() == 3 else product.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
 
 
-def with_diagonal(matrix: Tensor, values: Tensor) -> Tensor:
-    """A copy of (...,N,N) whose diagonal holds ``values`` (...,N)."""
-    index = torch.arange(matrix.size(-1), device=matrix.device).expand_as(values).unsqueeze(-1)
-    return matrix.scatter(-1, index, values.unsqueeze(-1))
-
-
-def clear_diagonal_(matrix: Tensor) -> Tensor:
-    """Zero the diagonal of (...,N,N), in place where that is possible."""
-    if is_onnx():
-        return with_diagonal(matrix, matrix.new_zeros(matrix.shape[:-1]))
-    matrix.diagonal(0, -2, -1).zero_()
+def set_diagonal_(matrix: Tensor, values: Tensor) -> Tensor:
+    """(...,N,N) with ``values`` (...,N) on its diagonal; in place, except in ONNX and under ``vmap``."""
+    if is_onnx() or is_transformed(values):
+        return matrix.scatter(-1, _diagonal_index(matrix), values.unsqueeze(-1))
+    matrix.diagonal(0, -2, -1).copy_(values)
     return matrix
 
 
+def clear_diagonal_(matrix: Tensor) -> Tensor:
+    """``set_diagonal_`` with zeros."""
+    return set_diagonal_(matrix, matrix.new_zeros(matrix.shape[:-1]))
+
+
 def diagonal(matrix: Tensor) -> Tensor:
-    """The diagonal (...,N) of (...,N,N), picked out, since ONNX would mask and sum the whole matrix."""
-    index = torch.arange(matrix.size(-1), device=matrix.device).expand(matrix.shape[:-1])
-    return matrix.gather(-1, index.unsqueeze(-1)).squeeze(-1)
+    """The diagonal (...,N) of (...,N,N)."""
+    if is_onnx():  # which would mask and sum the whole matrix
+        return matrix.gather(-1, _diagonal_index(matrix)).squeeze(-1)
+    return matrix.diagonal(0, -2, -1)
 
 
 def squared_distances(points: Tensor, others: Tensor | None = None) -> Tensor:
@@ -113,6 +113,10 @@ def invert_positive_definite(matrix: Tensor) -> Tensor:
 def _nan_on_failure(matrices: Tensor, failure: Tensor) -> Tensor:
     # Raising an error would wait for the device.
     return matrices + torch.where(failure == 0, 0.0, math.nan).to(matrices.dtype)[..., None, None]
+
+
+def _diagonal_index(matrix: Tensor) -> Tensor:
+    return torch.arange(matrix.size(-1), device=matrix.device).expand(matrix.shape[:-1]).unsqueeze(-1)
 
 
 def _may_autocast(tensor: Tensor) -> bool:
