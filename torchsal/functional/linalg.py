@@ -29,7 +29,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     """
     if rounds_products(left):
         return (left.double() @ right.double()).to(left.dtype)
-    if is_onnx() or not _may_autocast(left):
+    if not _may_autocast(left):
         return torch.bmm(left, right.to(left.dtype)) if left.dim() == 3 else left @ right.to(left.dtype)
     # Autocast skips in-place operations, whereas turning it off does not survive scripting.
     rows, inner, columns = left.size(-2), left.size(-1), right.size(-1)
@@ -123,7 +123,9 @@ def _may_autocast(tensor: Tensor) -> bool:
     if torch.jit.is_scripting():
         return True
     else:
-        return is_exporting() or (not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type))
+        if torch.compiler.is_exporting():
+            return not is_onnx()
+        return not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
 
 
 def _substitute(factor: Tensor, targets: Tensor) -> Tensor:

@@ -39,13 +39,13 @@ def is_fixed(sizes: list[int]) -> bool:
 
 def rounds_products(tensor: Tensor) -> bool:
     """Whether a matrix product may round ``tensor`` to the 10 bits of TF32."""
-    if tensor.dtype != torch.float32 or tensor.is_mps or is_onnx():
+    if tensor.dtype != torch.float32 or tensor.is_mps:
         return False
     if torch.jit.is_scripting():
         return tensor.is_cuda  # a recorded program may run under any setting
     else:
         if torch.compiler.is_compiling():
-            return tensor.is_cuda
+            return tensor.is_cuda and not is_onnx()
         return torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 

@@ -193,7 +193,7 @@ class CHM(SuperpixelDetector):
         valid, gradient = nodes.valid, sobel_magnitude(colours)
         grain = texture(gradient, nodes)
 
-        vertices, incidence, contacts = self.hypergraph(working, colours, gradient, nodes)
+        vertices, incidence, contacts = self.hypergraph(working, colours, gradient, grain, nodes)
         hypergraph = stretch(vertices, valid)
         layout = layout_of(nodes, contacts, self.hypergraph.side_weights.to(colours.dtype), self.by_size)
         svm = stretch(pool(self.windows(working), nodes.labels, valid.size(1))[0].squeeze(-1), valid)

@@ -79,13 +79,13 @@ class HypergraphCue(nn.Module):
         self.register_buffer("side_weights", sides, persistent=False)
 
     def forward(
-        self, working: Tensor, colours: Tensor, gradient: Tensor, nodes: Nodes
+        self, working: Tensor, colours: Tensor, gradient: Tensor, grain: Tensor, nodes: Nodes
     ) -> tuple[Tensor, Tensor, Tensor]:
         count = nodes.valid.size(1)
         colour = pool(colour_descriptor(working, colours, self.hue_margin), nodes.labels, count)[0]
         if self.stretch_colours:
             colour = stretch(colour.mT, nodes.valid.unsqueeze(1)).mT
-        features = self.feature_scales.scale([colour, nodes.position, texture(gradient, nodes)])
+        features = self.feature_scales.scale([colour, nodes.position, grain])
         incidence = self.incidence(features, nodes.valid)
 
         strong = strongest(gradient, 0.1, self.incidence.temperature)
@@ -187,7 +187,8 @@ class Hypergraph(SuperpixelDetector):
         working = self.working_copy(images)
         colours = lab(working)
         nodes = self.nodes(colours, images, segments)
-        score, incidence, _ = self.hypergraph(working, colours, sobel_magnitude(colours), nodes)
+        gradient = sobel_magnitude(colours)
+        score, incidence, _ = self.hypergraph(working, colours, gradient, texture(gradient, nodes), nodes)
         maps = self.paint(stretch(score, nodes.valid), nodes, working, images)
         return {
             "labels": nodes.labels,
