@@ -279,7 +279,10 @@ def test_a_linear_profile_is_converted_whatever_its_name(tmp_path, kind):
     else:
         dtype = np.uint16 if kind == "deep grey" else np.uint8
         picture = Image.fromarray(np.rint(linear.squeeze() * np.iinfo(dtype).max).astype(dtype))
-        (picture.quantize() if kind == "palette" else picture).save(path, "PNG", icc_profile=profile)
+        if kind == "palette":
+            picture = picture.quantize()
+            linear = np.asarray(picture.convert("RGB")) / 255
+        picture.save(path, "PNG", icc_profile=profile)
     expected = np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear) * 255
     assert np.abs(levels(path) - expected).max() < 1.5
 

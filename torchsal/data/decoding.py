@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -81,15 +81,18 @@ def _open(file: IO[bytes]) -> ImageFile.ImageFile:
 
 
 def _open_with_pillow(file: IO[bytes]) -> ImageFile.ImageFile:
-    # Pillow's limit is global and below what phones produce: replace it only while a header is read.
-    with _pillow_limit_lock, warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+    with _our_pixel_limit(), warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+        Image.init()
+        return Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
+
+
+@contextmanager
+def _our_pixel_limit() -> Iterator[None]:
+    """Pillow's limit is global and below what phones produce, so it is replaced only while in use."""
+    with _pillow_limit_lock:
         pillow_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
         try:
-            Image.init()
-            image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
-            if image.format == "TIFF":
-                image.load_prepare()  # where TIFF consults the limit a second time
-            return image
+            yield
         finally:
             Image.MAX_IMAGE_PIXELS = pillow_limit
 
@@ -103,7 +106,8 @@ def _load(image: ImageFile.ImageFile, path: Path) -> Image.Image:
         picture.getexif().update(image.getexif())
         return picture
     try:
-        image.load()
+        with _our_pixel_limit() if image.format == "TIFF" else nullcontext():  # TIFF consults it again
+            image.load()
     except OSError:
         if image.format not in ("JPEG", "MPO"):
             raise
