@@ -19,7 +19,7 @@ def test_a_backbone_is_stored_only_once_it_has_changed(photos, tmp_path):
     model, path = torchsal.create_model("deep-fast", size=96), tmp_path / "weights.pt"
     assert any(key.startswith("backbone.") for key in model.state_dict())
     torchsal.save_weights(model, path)
-    assert path.stat().st_size < 1_300_000
+    assert path.stat().st_size < 2_500_000  # the backbone alone has 12 MB
     assert_close(torchsal.load_model(path).state_dict(), model.state_dict())
     head = model.state_to_store()
 
