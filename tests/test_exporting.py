@@ -8,6 +8,7 @@ from torch import nn
 
 import torchsal
 from torchsal.cli import main
+from torchsal.exporting.check import CHECK_SHAPES, scenes
 
 WITHOUT_TORCHSAL = """
 import sys
@@ -75,3 +76,10 @@ def test_an_export_replaces_an_export_but_not_weights(tmp_path, name):
     torch.save(model.state_dict(), tmp_path / name)
     with pytest.raises(FileExistsError, match="not an exported model"):
         torchsal.export(model, tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["compact", "deep", "deep-fast", "fused"])
+@torch.no_grad()
+def test_the_check_compares_maps_that_show_something(name):
+    model = torchsal.create_model(name)
+    assert 0.1 < model(scenes(model, *CHECK_SHAPES[0])).mean() < 0.5

@@ -29,12 +29,12 @@ def test_a_photo_without_margins_is_taken_whole():
 
 
 def test_light_and_margins_leave_the_object_as_it_is(model):
-    astronaut = four_photos()[1:2]
-    expected = model(astronaut)
+    photos = four_photos()[1:3]
+    expected = model(photos)
     assert 0.3 < expected.mean() < 0.6
-    assert iou(model((astronaut * 255 / 6).round() / 255), expected) > 0.85
+    assert iou(model((photos * 255 / 6).round() / 255), expected) > 0.85
     for margins, shade in [([100, 300, 0, 0], 1.0), ([0, 0, 80, 80], 0.0)]:
-        assert iou(model(pad(astronaut, margins, value=shade)), pad(expected, margins)) > 0.8
+        assert iou(model(pad(photos, margins, value=shade)), pad(expected, margins)) > 0.8
 
 
 def test_a_wall_is_empty_and_a_sign_on_it_is_found(model):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from torchsal.functional.maps import pixel_positions
+
 Shape = tuple[int, int, int]  # batch, height and width
 Program = Callable[[Tensor], Tensor]
 
@@ -28,9 +30,10 @@ def largest_difference(model: nn.Module, exported: Program, shapes: Iterable[Sha
 
 
 def scenes(model: nn.Module, batch: int, height: int, width: int) -> Tensor:
-    """A red block on a mottled ground: the maps of plain noise would be too blank to compare."""
+    """A red ring on a faintly mottled ground. A model finds nothing in noise, and blank maps always agree."""
     generator = torch.Generator().manual_seed(0)
     ground = interpolate(torch.rand(batch, 3, 6, 6, generator=generator), (height, width), mode="bilinear")
-    images = 0.4 * ground + 0.05 * torch.rand(ground.shape, generator=generator)
-    images[:, 0, height // 4 : 2 * height // 3, width // 3 : 2 * width // 3] += 0.5
+    images = 0.6 + 0.15 * ground + 0.03 * torch.rand(ground.shape, generator=generator)
+    radius = (pixel_positions(images) - 0.05).norm(dim=1, keepdim=True)
+    images -= ((radius > 0.12) & (radius < 0.3)) * torch.tensor([0.0, 0.5, 0.55]).view(3, 1, 1)
     return images.to(next(model.parameters(), images))
