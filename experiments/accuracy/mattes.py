@@ -1,28 +1,18 @@
-"""Score cut-outs beside pymatting, and time large ones: python -m experiments.accuracy.mattes"""
+"""Score cut-outs beside pymatting: python -m experiments.accuracy.mattes"""
 
-import os
-import subprocess
-import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from PIL import Image
 from pymatting import estimate_alpha_cf, estimate_foreground_ml
-from skimage import data
 from torch import Tensor
 
 import torchsal
 from experiments.common.datasets import data_folder, dataset
 from experiments.common.tables import publish, table
-from experiments.common.timing import yardstick
 from torchsal import apps
 from torchsal.functional.maps import enlarge, resize
-from torchsal.models.registry import DEFAULT_MODEL
 
 SHRUNK = 64  # the long side of the coarse map that every method starts from
 
@@ -80,32 +70,5 @@ def accuracy_table() -> str:
     return table(["method", "alpha error", "edge colour error"], rows)
 
 
-def cost_of_command(model: str, photo: Path) -> tuple[float, float]:
-    """The processor seconds and the peak bytes of one ``torchsal cutout``."""
-    command = [sys.executable, "-m", "torchsal", "cutout", photo, "--out", photo.with_suffix(".png")]
-    process = subprocess.Popen(
-        [*command, "--model", model, "--quiet"], env=os.environ | {"OMP_NUM_THREADS": "1"}
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"the cut-out of {photo} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
-
-
-def cost_table() -> str:
-    """The time leaves out the program's start, which is that of a tiny photo."""
-    rows, unit = [], yardstick(time.process_time)
-    with TemporaryDirectory() as folder:
-        photos = [Path(folder, f"{name}.jpg") for name in ("tiny", "large", "huge")]
-        for photo, size in zip(photos, [(64, 48), (4000, 3000), (8160, 6120)], strict=True):
-            Image.fromarray(data.astronaut()).resize(size).save(photo, quality=92)
-        for model in (DEFAULT_MODEL, "deep"):
-            tiny, large, huge = (cost_of_command(model, photo) for photo in photos)
-            rows.append([f"`{model}`", f"{(large[0] - tiny[0]) / unit:.0f}", f"{huge[1] / 1e9:.2f}"])
-    return table(["model", "12 megapixels, Y", "50 megapixels, peak GB"], rows)
-
-
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    publish("applications.md", "cutout-cost", cost_table())
     publish("applications.md", "mattes", accuracy_table())

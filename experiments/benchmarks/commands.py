@@ -14,7 +14,7 @@ from experiments.common.datasets import data_folder
 from experiments.common.tables import table
 
 SIZES = {"400x300": (400, 300), "50 MP": (8660, 5774)}
-COMMANDS = ["predict", "crop --aspect 1:1", "retarget --size 50%x100%"]
+COMMANDS = ["predict", "cutout", "crop --aspect 1:1", "retarget --size 50%x100%"]
 IMPORT = """
 import time, torch
 start = time.perf_counter()
