@@ -33,19 +33,20 @@ def time_in_y(model: torch.nn.Module) -> float:
 
 def main(score: Scorer) -> None:
     torch.set_num_threads(1)
-    rows = [row for row in every_model() if not row[0].startswith("`svm")]  # far below the rest
+    rows = [row for row in every_model() if "svm" not in row[0] and "tuned" not in row[0]]  # for legibility
     times = [time_in_y(build()) for _, build in rows]
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     for axis, ((data, key), peers) in zip(figure.subplots(1, 2), PANELS.items(), strict=True):
         ours = {
-            row[0].replace("`", "").replace("weights=", ""): (time, score(*row, data)[key])
+            row[0].replace("`", ""): (time, score(*row, data)[key])
             for row, time in zip(rows, times, strict=True)
         }
         for label, points, marker in (("torchsal", ours, "o"), ("peers", peers, "s")):
             axis.scatter(*zip(*points.values(), strict=True), marker=marker, label=label)
             for name, point in points.items():
-                axis.annotate(name, point, (5, -3), textcoords="offset points", fontsize=9)
-        axis.set(title=data, xscale="log", xlim=(0.02, 30), xlabel="time for one photo, in Y", ylabel=key)
+                side, offset = ("right", -5) if name in ("fused-fast", "GMR") else ("left", 5)
+                axis.annotate(name, point, (offset, -3), textcoords="offset points", fontsize=9, ha=side)
+        axis.set(title=data, xscale="log", xlim=(0.012, 30), xlabel="time for one photo, in Y", ylabel=key)
         axis.xaxis.set_major_formatter("{x:g}")
         axis.grid(alpha=0.3)
         axis.legend(loc="lower right")

@@ -18,6 +18,7 @@ OVERSHOOT = 1.4
 # far below the weakest edges that hold a region of millions of nodes.
 LEAK = 1e-21
 CHUNK = 1 << 18  # edges at a time, so that their temporaries stay in the cache
+SMALL = 10_000  # nodes, up to which second cycles cost more in calls than they save in steps
 SHORTFALL = 10  # how far one cycle's correction may fall short of the error
 
 
@@ -102,7 +103,7 @@ class Laplacian:
     def _correct(self, residual: Tensor, depth: int, rooms: list[Tensor]) -> None:
         """Every other level gets two cycles, without which the steps would grow quickly with the graph."""
         guess = self._cycle(residual, depth, rooms)
-        if depth % 2 == 0:
+        if depth % 2 == 0 and len(self.levels[0].steps) > SMALL:
             first = guess.clone()
             residual.sub_(_multiply(self.levels[depth].graph, first, guess))
             self._cycle(residual, depth, rooms).add_(first)
