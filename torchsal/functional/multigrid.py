@@ -18,7 +18,7 @@ OVERSHOOT = 1.4
 # far below the weakest edges that hold a region of millions of nodes.
 LEAK = 1e-21
 CHUNK = 1 << 18  # edges at a time, so that their temporaries stay in the cache
-SMALL = 10_000  # nodes, up to which second cycles cost more in calls than they save in steps
+SMALL = 2000  # nodes, up to which second cycles cost more in calls than they save in steps
 SHORTFALL = 10  # how far one cycle's correction may fall short of the error
 
 
