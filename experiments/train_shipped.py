@@ -23,7 +23,8 @@ SCRIPTS = {
     "compact": compact.train,
     "deep": partial(heads.train, "deep"),
     "deep-fast": partial(heads.train, "deep-fast"),
-    "refiner": refiner.train,
+    "refiner": partial(refiner.train, 3),
+    "refiner-1": partial(refiner.train, 1),
 }  # beyond what a config can say
 ABLATIONS: dict[str, tuple[str, str | None, list[str] | None]] = {
     "the encoder alone": ("fused-encoder", None, None),

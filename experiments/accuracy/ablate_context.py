@@ -12,7 +12,7 @@ from experiments.common.datasets import dataset
 from experiments.common.tables import table
 from experiments.training.loop import kept
 from torchsal.data.datasets import TrainingDataset
-from torchsal.functional.maps import enlarge
+from torchsal.functional.resampling import enlarge
 from torchsal.lightning.losses import SaliencyLoss
 from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL

@@ -14,7 +14,7 @@ import torchsal
 from experiments.common.datasets import dataset
 from experiments.common.tables import table
 from torchsal.data.datasets import TrainingDataset
-from torchsal.functional.maps import enlarge, resize
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.lightning.feature_cache import cached
 from torchsal.lightning.losses import SaliencyLoss
 from torchsal.metrics import SaliencyScores

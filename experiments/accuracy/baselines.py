@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 import torchsal
 from torchsal.functional import pairwise_saliency, unpool
-from torchsal.functional.maps import enlarge, pixel_positions, stretch
+from torchsal.functional.maps import pixel_positions, stretch
+from torchsal.functional.resampling import enlarge
 from torchsal.models.li.propagation import Layout
 from torchsal.models.superpixel_detector import Nodes
 

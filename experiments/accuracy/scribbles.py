@@ -23,7 +23,8 @@ from torchsal import write_image
 from torchsal.data.augment import Augment
 from torchsal.data.datasets import SaliencyDataset
 from torchsal.data.labelled_sets import LabelledSet
-from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.functional.maps import pixel_positions
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
 from torchsal.lightning.feature_cache import cached
 from torchsal.metrics import SaliencyScores

@@ -13,7 +13,7 @@ import torch
 from pydensecrf import densecrf
 from torch import Tensor
 
-from torchsal.functional.maps import enlarge
+from torchsal.functional.resampling import enlarge
 from torchsal.nn import HarmonicRefiner
 
 Upsampler = Callable[[Tensor, Tensor], Tensor]

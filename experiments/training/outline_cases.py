@@ -3,42 +3,45 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 import torchsal
 from experiments.training import mattes
 from experiments.training.mattes import SIDE
 from torchsal.data.pairs import Pair
-from torchsal.functional.maps import resize
 from torchsal.functional.outlines import area_resize
+from torchsal.functional.resampling import resize
 
-CELLS = 144  # along each side of the logits of deep-fast, whose errors are the real ones here
+CELLS = 144  # along each side of a network's logits, whose errors are the real ones here
 # The cells of those logits that a case spans. In a narrower one, a real photo would be too blurred.
 SPANS = {"photo": (112, 112, 80, 80, 56), "composite": (112, 80, 56, 32, 20)}
-SOURCES = {
-    "photo": (7, 1, 2),
-    "composite": (2.5, 3, 4.5),
-    "thin": (0, 0, 1),
-}  # odds of real, misplaced and right logits
-Cases = dict[
-    tuple[str, int], tuple[Tensor, Tensor]
-]  # by kind and span: uint8 (N,4,SIDE,SIDE), and the logits
+# The odds of drawing a case of each kind with real, misplaced and right logits.
+ANY = {"photo": (7, 1, 2), "composite": (2.5, 3, 4.5), "thin": (0, 0, 20)}
+SHARP = {"photo": (24, 0, 0), "composite": (7, 0, 3), "thin": (0, 0, 10)}
+# By kind and span: uint8 (N,4,SIDE,SIDE), and the logits.
+Cases = dict[tuple[str, int], tuple[Tensor, Tensor]]
 
 
 @torch.no_grad()
-def make_cases(pairs: Sequence[Pair]) -> Cases:
-    """About four cases from each photo. ``deep-fast`` should not have been trained on these."""
-    network, cases = torchsal.create_model("deep-fast", refine=False), defaultdict(list)
+def make_cases(pairs: Sequence[Pair], models: Sequence[nn.Module]) -> Cases:
+    """Four cases from each photo, with the errors of one of the models."""
+    cases = defaultdict(list)
     others = [torchsal.read_image(pair.image) for pair in pairs[-30:]]
     for pair in pairs:
         photo, mask = torchsal.read_image(pair.image), torchsal.read_mask(pair.mask).float()
-        logits = network.explain(photo[None])["coarse"][0]
+        model = random.choice(models)
+        upright, turned = (
+            resize(model.explain(photo[None].flip(dims))["coarse"].flip(dims), CELLS, CELLS)[0]
+            for dims in ([], [2])
+        )
         for kind in ["photo", "composite", "composite", random.choice(["photo", "thin", "thin"])]:
             span = random.choice(SPANS.get(kind, [1]))
+            # The models were trained on these photos, and err on them as on new ones only upside down.
+            logits = turned if kind == "photo" and random.random() < 0.6 else upright
             part, part_logits = _around_outline(torch.cat([photo, mask]), logits, span)
             scene = part if kind == "photo" else _composed(part, kind, others)
             cases[kind, span].append(
@@ -48,11 +51,11 @@ def make_cases(pairs: Sequence[Pair]) -> Cases:
     return {key: tuple(map(torch.stack, zip(*each, strict=True))) for key, each in cases.items()}
 
 
-def draw_batch(cases: Cases, count: int) -> tuple[Tensor, Tensor, Tensor, int, bool]:
+def draw_batch(
+    cases: Cases, count: int, odds: Mapping[str, Sequence[float]]
+) -> tuple[Tensor, Tensor, Tensor, int, bool]:
     """Images, mattes and logits; the whole photo's side; and whether the logits are right."""
-    kind, span = random.choices(
-        list(cases), [len(cases[key][0]) * (1 + (key[0] == "thin")) for key in cases]
-    )[0]
+    kind, span = random.choices(list(cases), [len(cases[key][0]) * sum(odds[key[0]]) for key in cases])[0]
     chosen = torch.randint(len(cases[kind, span][0]), (count,))
     turns, flip = random.randrange(4), random.choice([[], [3]])
     scenes, logits = (part[chosen].rot90(turns, (2, 3)).flip(flip).contiguous() for part in cases[kind, span])
@@ -74,13 +77,18 @@ def draw_batch(cases: Cases, count: int) -> tuple[Tensor, Tensor, Tensor, int, b
         small = round(SIDE / _log_uniform(3, 16))
         scenes = F.interpolate(resize(scenes, small, small), SIDE, mode="bicubic").clamp(0, 1)
     images, alpha = scenes.split([3, 1], 1)
+    if kind != "thin" and odds is SHARP and random.random() < 0.5:
+        images = _with_highlights(images, alpha, cases["thin", 1][0])
     side = (
         _log_uniform(SIDE, 2400)
         if kind == "thin"
         else max(SIDE * CELLS / span * _log_uniform(0.7, 1.5), SIDE)
     )
-    source = random.choices(["real", "misplaced", "right"], SOURCES[kind])[0]
-    if source == "real":
+    source = random.choices(["real", "misplaced", "right"], odds[kind])[0]
+    if source == "real" and odds is SHARP:
+        size = round(span * _log_uniform(0.75, 1.15))
+        logits = resize(logits, size, size)
+    elif source == "real":
         size = round(span * random.choice([1, 1, 1, 1, _log_uniform(0.25, 1), SIDE / span]))
         logits = resize(logits, size, size) * _log_uniform(0.6, 1.3)
     elif source == "misplaced":
@@ -89,12 +97,21 @@ def draw_batch(cases: Cases, count: int) -> tuple[Tensor, Tensor, Tensor, int, b
         stride = (
             2 ** random.randrange(6)
             if kind == "thin" or random.random() < 0.25
-            else side / _log_uniform(40, 130)
+            else side / _log_uniform(100 if odds is SHARP else 40, 130)
         )
         logits = torch.stack([_right_logits(each, round(SIDE / stride)) for each in alpha])
     swapped = (torch.rand(count, 1, 1, 1) < 0.1).float()  # among classes, neither side is the object
     images = images[:, torch.randperm(3)] * _log_uniform(0.6, 1) if random.random() < 0.5 else images
     return images, (alpha - swapped).abs(), logits * (1 - 2 * swapped), round(side), source == "right"
+
+
+def _with_highlights(images: Tensor, alpha: Tensor, thin: Tensor) -> Tensor:
+    """Streaks and spots inside the object that are white, or of the background's colour, but are no holes."""
+    shapes = thin[torch.randint(len(thin), (len(images), 4)), 3].amax(1, keepdim=True) / 255
+    inner = (resize(resize(alpha, SIDE // 4, SIDE // 4), SIDE, SIDE) * 20 - 19).relu()
+    outside = resize(torch.cat([images, torch.ones_like(alpha)], 1) * (1.001 - alpha), 6, 6)
+    behind = resize(outside[:, :3] / outside[:, 3:], SIDE, SIDE)
+    return images.lerp(behind.lerp(torch.ones(()), random.choice([0, 0.5, 1])), shapes * inner)
 
 
 def _misplaced_logits(alpha: Tensor, size: int) -> Tensor:

@@ -3,44 +3,59 @@
 import random
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+import torchsal
 from experiments.common.datasets import dataset
 from experiments.training.loop import kept, run
 from experiments.training.mattes import SIDE
-from experiments.training.outline_cases import Cases, draw_batch, make_cases
-from torchsal.functional.maps import enlarge, resize
+from experiments.training.outline_cases import ANY, SHARP, Cases, draw_batch, make_cases
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.nn import HarmonicRefiner
 from torchsal.nn.outline_network import WEIGHTS, OutlineNetwork
 
-RUN = Path("runs/refiner")
-PHOTOS, STEPS, LR, WEIGHT_DECAY = 1500, 10_000, 0.003, 0.02
+LR, WEIGHT_DECAY = 0.003, 0.02
 
 
-def train() -> None:
+class Recipe(NamedTuple):
+    photos: int
+    steps: int
+    models: list[str]  # whose errors it learns to mend
+    odds: dict[str, tuple[float, ...]]
+    grids: list[tuple[int, int]]  # of the superpixels, each with the side of the first stage
+
+
+RECIPES = {  # by the number of stages
+    3: Recipe(1500, 10_000, ["deep-fast"], ANY, [(24, 96), (24, 96), (20, 80), (12, 64)]),
+    1: Recipe(800, 3700, ["compact", "deep-fast"], SHARP, [(10, 40), (10, 40), (12, 48), (24, 96)]),
+}
+
+
+def train(stages: int) -> None:
     """Train, and write the weights into the package."""
-    seen = {pair.name for pair in dataset("DUTS-train").pairs}
-    pairs = [pair for pair in dataset("DUTS-train-all").pairs if pair.name not in seen]
-    cases = kept(RUN / "cases.pt", lambda: make_cases(random.sample(pairs, PHOTOS)))
+    recipe, folder = RECIPES[stages], Path(f"runs/refiner-{stages}")
+    pairs, models = dataset("DUTS-train-all").pairs, list(map(torchsal.create_model, recipe.models))
+    cases = kept(folder / "cases.pt", lambda: make_cases(random.sample(pairs, recipe.photos), models))
     torch.manual_seed(0)
-    student = Student()
+    student = Student(stages)
 
     def loss_at(_: int) -> Tensor:
         return sum(student.loss(cases, 3) for _ in range(2)) / 2
 
-    run(student, loss_at, STEPS, LR, WEIGHT_DECAY, RUN / "last.pt")
-    torch.save(student.state_dict(), WEIGHTS)
+    run(student, loss_at, recipe.steps, LR, WEIGHT_DECAY, folder / "last.pt")
+    torch.save(student.state_dict(), WEIGHTS[stages])
 
 
 class Student(OutlineNetwork):
     """The network with parameters for buffers, which sees parts of photos as it would the whole."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.side, self.outlines = SIDE, []
+    def __init__(self, stages: int) -> None:
+        super().__init__(stages=stages)
+        self.recipe, self.side, self.outlines = RECIPES[stages], SIDE, []
         for name, buffer in self.state_dict().items():
             owner, _, kind = name.rpartition(".")
             if kind == "weight":
@@ -57,19 +72,19 @@ class Student(OutlineNetwork):
 
     def loss(self, cases: Cases, count: int) -> Tensor:
         """How far the outline is off, in units of the whole photo's side, at the end and after each stage."""
-        images, alpha, logits, self.side, trusted = draw_batch(cases, count)
+        images, alpha, logits, self.side, trusted = draw_batch(cases, count, self.recipe.odds)
         logits, share = logits.clamp(-32, 32), SIDE / self.side
-        grid, first = random.choice([(24, 96), (24, 96), (20, 80), (12, 64)])
+        grid, first = random.choice(self.recipe.grids)
         self.first, self.outlines = 4 * max(round(first * share / 4), 2), []
         with torch.no_grad():
             start = _harmonic(max(round(grid * share), 2)).harmonic_change(logits, images)
-        with torch.autocast("cpu"):
-            change = self(logits, start, images, torch.zeros(()))
+        change = self(logits, start, images, torch.zeros(()))
         bilinear, mask = enlarge(logits, SIDE, SIDE), (alpha > 0.5).float()
         length = _mean(alpha * (1 - alpha)) + _mean(mask.diff(dim=2).abs()) + _mean(mask.diff(dim=3).abs())
         wrong = ((bilinear > 0).float() - mask).abs()
         far = _far_from_outline(mask, self.side)
-        counted = 1 - wrong * far  # no refiner can mend these
+        # No refiner can mend what is wrong far from the outline, but one of sharp logits must not harden it.
+        counted = 1 - wrong * far * (self.recipe.odds is not SHARP)
 
         errors = _error(bilinear + change, alpha) * counted
         clear = (enlarge(resize(alpha, SIDE // 3, SIDE // 3), SIDE, SIDE) - mask).abs() < 0.02

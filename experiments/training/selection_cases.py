@@ -11,7 +11,7 @@ import torchsal
 from experiments.common.datasets import dataset
 from torchsal.apps.selection.evidence import SIDE, gather_evidence
 from torchsal.data import Pair, SaliencyDataset
-from torchsal.functional.maps import resize
+from torchsal.functional.resampling import resize
 
 MOST_OBJECTS = 4
 

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 import torch
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate, one_hot
@@ -19,6 +21,15 @@ def scene():
 
 def mistakes(logits, mask):
     return ((logits > 0) != mask.bool()).sum()
+
+
+@torch.no_grad()
+def test_one_stage_mends_sharp_logits_of_a_large_photo():
+    image, mask, _ = scene()
+    image, mask = (interpolate(each, scale_factor=6).roll((3, 2), (2, 3)) for each in (image, mask))
+    sharp = avg_pool2d(mask.roll(3, 3), 6).logit(0.01)
+    bilinear = interpolate(sharp, mask.shape[-2:], mode="bilinear")
+    assert mistakes(HarmonicRefiner(stages=1)(sharp, image), mask) < mistakes(bilinear, mask) / 4
 
 
 def test_untrained_it_moves_boundaries_onto_edges():
@@ -50,11 +61,12 @@ def test_channels_are_treated_alike(photos):
     )
 
 
+@pytest.mark.parametrize(("stages", "stride"), [(3, 16), (1, 2)])
 @torch.no_grad()
-def test_the_sigmoid_is_a_matte_along_a_blurred_edge():
+def test_the_sigmoid_is_a_matte_along_a_blurred_edge(stages, stride):
     alpha = ((torch.arange(256) - 110) / 24).clamp(0, 1).expand(1, 1, 192, 256)
     image = torch.lerp(*torch.tensor([[0.1, 0.3, 0.7], [0.9, 0.7, 0.2]]).view(2, 3, 1, 1), alpha)
-    matte = HarmonicRefiner()(avg_pool2d(alpha, 16).logit(0.01), image).sigmoid()
+    matte = HarmonicRefiner(stages=stages)(avg_pool2d(alpha, stride).logit(0.01), image).sigmoid()
     assert (matte - alpha)[..., 110:134].abs().mean() < 0.08 and matte[..., :90].max() < 0.005
 
 
@@ -96,10 +108,10 @@ def test_multilabel_channels_may_overlap():
     assert mistakes(both, mask.repeat(1, 2, 1, 1)) < 40
 
 
-def test_a_state_dict_says_whether_the_network_is_used():
+def test_a_state_dict_says_which_network_is_used():
     image, _, coarse = scene()
-    for detail in (False, True):
-        source, target = HarmonicRefiner(detail=detail), HarmonicRefiner(detail=not detail)
+    for stored, built in permutations([{"detail": False}, {"stages": 1}, {"stages": 3}], 2):
+        source, target = HarmonicRefiner(**stored), HarmonicRefiner(**built)
         target.load_state_dict(source.state_dict())
         assert_close(target(coarse, image), source(coarse, image))
     target.load_state_dict({}, strict=False)
@@ -127,6 +139,8 @@ def test_mismatched_batches_and_bad_settings_are_named(photos):
         HarmonicRefiner(std=(1, 0, 1))
     with pytest.raises(ValueError, match="grid from 1"):
         HarmonicRefiner(grid=0)
+    with pytest.raises(ValueError, match="1 or 3 stages"):
+        HarmonicRefiner(stages=2)
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from torchsal.functional.linalg import matmul
-from torchsal.functional.maps import enlarge
+from torchsal.functional.resampling import enlarge
 
 
 def colour_classes(logits: Tensor, groups: int = 4, ranked: int = 32) -> Tensor:

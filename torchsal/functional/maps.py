@@ -1,11 +1,10 @@
-"""Resizing and scaling of images and maps."""
+"""Scaling of maps, and the places of their pixels."""
 
 import torch
 from torch import Tensor
 
 from torchsal.functional.checks import check_maps, check_size
-from torchsal.functional.resampling import enlarge as enlarge
-from torchsal.functional.resampling import resize as resize
+from torchsal.functional.resampling import resize
 
 
 def shrink(maps: Tensor, name: str, like: Tensor, side: int) -> Tensor:

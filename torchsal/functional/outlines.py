@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torchsal.functional.maps import enlarge
+from torchsal.functional.resampling import enlarge
 
 
 def class_moments(colours: Tensor, belief: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from torchsal.functional.checks import check_images
 from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import contrast_gate, enlarge, resize
+from torchsal.functional.maps import contrast_gate
+from torchsal.functional.resampling import enlarge, resize
 
 
 class Detector(nn.Module):

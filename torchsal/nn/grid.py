@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from torchsal.functional.checks import check_maps
 from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import enlarge, pixel_positions, resize, shrink
+from torchsal.functional.maps import pixel_positions, shrink
+from torchsal.functional.resampling import enlarge, resize
 
 
 class OnGrid(nn.Module):

@@ -1,4 +1,4 @@
-"""The trained part of ``HarmonicRefiner``: three small stages that draw an outline, from coarse to fine."""
+"""The trained part of ``HarmonicRefiner``: small stages that draw an outline, from coarse to fine."""
 
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, pixel_shuffle
 
 from torchsal.functional.linalg import matmul
-from torchsal.functional.maps import enlarge, resize
 from torchsal.functional.outlines import class_moments, colour_classifier, edge_strength, missing_share
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.functional.runtime import is_transformed
 
-WEIGHTS = Path(__file__).parent / "outline_network.pt"
+WEIGHTS = {count: Path(__file__).parent / f"outline_network_{count}.pt" for count in (1, 3)}  # by stages
 
 
 class _Given(NamedTuple):
@@ -45,29 +45,31 @@ class _Outline(NamedTuple):
 class OutlineNetwork(nn.Module):
     """The change (B,1,H,W) that puts bilinearly enlarged logits on the outlines of a photo.
 
-    Two stages work on squares of side ``first`` and twice that, and the third at about half the photo's
-    height and width, up to 1024. It leaves at each place a linear function of the logit and the colour, which
-    is then applied to the photo's own pixels.
+    The last stage works at about half the photo's height and width, up to 1024. It leaves at each place a
+    linear function of the logit and the colour, which is then applied to the photo's own pixels. Of three
+    stages, the first two work on squares of side ``first`` and twice that.
     """
 
     axes: Tensor
 
-    def __init__(self, first: int = 96) -> None:
+    def __init__(self, first: int = 96, stages: int = 3) -> None:
         super().__init__()
-        self.first = first
+        self.first, self.margin = first, 32 if stages == 3 else 16
         self.stages = nn.ModuleList(
             [_Stage(32, [1, 2, 4, 1], 32), _Stage(32, [1, 2], 16), _Stage(16, [1, 1], 0)]
+            if stages == 3
+            else [_Stage(16, [1, 2], 0)]
         )
         opponent = torch.tensor([[0.33, 0.34, 0.33], [1.0, -1.0, 0.0], [0.5, 0.5, -1.0]])
         self.register_buffer("axes", opponent, persistent=False)
 
     def load_shipped(self) -> Self:
-        self.load_state_dict(torch.load(WEIGHTS, weights_only=True))
+        self.load_state_dict(torch.load(WEIGHTS[len(self.stages)], weights_only=True))
         return self
 
     def last_side(self, length: int) -> int:
-        """The third stage's side along one of the photo's. Free sizes slow export, so no other varies."""
-        return 2 * min(length // 5 + 32, 512)
+        """The last stage's side along one of the photo's. Free sizes slow export, so no other varies."""
+        return 2 * min(length // 5 + self.margin, 512)
 
     def forward(self, logits: Tensor, start: Tensor, images: Tensor, kept: Tensor) -> Tensor:
         """From logits (B,1,h,w), a first change to them at any size, and images (B,3,H,W) in [0,1].
@@ -76,12 +78,12 @@ class OutlineNetwork(nn.Module):
         """
         height, width, axes = images.size(2), images.size(3), self.axes.to(images.dtype)
         colours = [_mix(resize(images, self.last_side(height), self.last_side(width)), axes)]
-        for side in [2 * self.first, self.first, self.first // 2]:
+        for side in [2 * self.first, self.first, self.first // 2][: len(self.stages)]:
             colours.insert(0, resize(colours[0], side, side))
 
         belief = logits.sigmoid()
         given = _Given(logits, belief, 4 * belief * (1 - belief))
-        small = resize(start, self.first, self.first)
+        small = start if len(self.stages) == 1 else resize(start, self.first, self.first)
         outline = _Outline(
             small, small.new_zeros(1, 1, 1, 1), small, small, small, [_Vote(small, small)], [small]
         )

@@ -13,9 +13,10 @@ from torchsal.functional.checks import check_images, check_maps, check_size
 from torchsal.functional.classes import colour_classes, group_margins
 from torchsal.functional.harmonic import soft_harmonic_solve
 from torchsal.functional.linalg import at_least_float32, decay, matmul, squared_distances
-from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.functional.maps import pixel_positions
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.nn.constrained import Fraction, Positive
-from torchsal.nn.outline_network import OutlineNetwork
+from torchsal.nn.outline_network import WEIGHTS, OutlineNetwork
 from torchsal.nn.superpixels import SLIC
 
 
@@ -51,6 +52,8 @@ class HarmonicRefiner(nn.Module):
         multilabel: true treats each channel as an object of its own, as under a sigmoid.
         detail: false leaves out the network, and with it all that was fitted to masks. Outlines are then no
             finer than ``size``, thin objects may be lost, and every channel is treated on its own.
+        stages: the network's stages, 3 or 1. Three mend logits that are blurred or misplaced. One is for
+            logits that are sharp already, on 100x100 cells or more: it changes them less, in half the time.
 
     >>> HarmonicRefiner()(torch.randn(2, 5, 6, 8), torch.rand(2, 3, 96, 128)).shape
     torch.Size([2, 5, 96, 128])
@@ -67,12 +70,15 @@ class HarmonicRefiner(nn.Module):
         hard: bool = False,
         multilabel: bool = False,
         detail: bool = True,
+        stages: int = 3,
     ) -> None:
         super().__init__()
         if len(mean) != 3 or len(std) != 3 or not min(std) > 0:
             raise ValueError(f"expected three means and three deviations above 0, got {mean} and {std}")
         if not 1 <= grid <= size:
             raise ValueError(f"expected a grid from 1 to the size, {size}, got {grid}")
+        if stages not in WEIGHTS:
+            raise ValueError(f"expected 1 or 3 stages, got {stages}")
         self.mean, self.std = [float(value) for value in mean], [float(value) for value in std]
         self.size = size
         self.superpixels = SLIC(grid=(grid, grid), compactness=1.0, steps=2, temperature=0.3, hard=hard)
@@ -84,7 +90,7 @@ class HarmonicRefiner(nn.Module):
         self.strength = Fraction(strength)
         self.gain = Positive(1.0)
         self.multilabel = multilabel
-        self.detail = self._outline_network().load_shipped() if detail else None
+        self.detail = self._outline_network(stages).load_shipped() if detail else None
 
     def forward(self, logits: Tensor, images: Tensor) -> Tensor:
         """Give logits (B,C,H,W) of the same dtype, at the size of the images.
@@ -139,8 +145,8 @@ class HarmonicRefiner(nn.Module):
         )  # the ones spare a pass over all classes
         return matmul(torch.cat([members.to(change.dtype), masked], 2), planes)
 
-    def _outline_network(self) -> OutlineNetwork:
-        return OutlineNetwork(4 * max(self.size // 10, 4))
+    def _outline_network(self, stages: int) -> OutlineNetwork:
+        return OutlineNetwork(4 * max(self.size // 10, 4), stages)
 
     def _in_unit_range(self, images: Tensor) -> Tensor:
         if self.mean == [0.0, 0.0, 0.0] and self.std == [1.0, 1.0, 1.0]:
@@ -172,12 +178,13 @@ class HarmonicRefiner(nn.Module):
         return decay(squared_distances(points), 16.0)  # the factorisation multiplies many of them
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        # A state that holds the constants alone was trained without the network, and keeps its maps that way.
+        # What was trained with another network, or with none, keeps its maps only that way.
         if f"{prefix}gain.raw" in state_dict:
+            stages = sum(f"{prefix}detail.stages.{index}.out.bias" in state_dict for index in range(3))
             if not any(key.startswith(f"{prefix}detail.") for key in state_dict):
                 self.detail = None
-            elif self.detail is None:
-                self.detail = self._outline_network().to(self.gain.raw)
+            elif self.detail is None or len(self.detail.stages) != stages:
+                self.detail = self._outline_network(stages).to(self.gain.raw)
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 

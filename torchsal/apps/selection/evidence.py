@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import resize
+from torchsal.functional.resampling import resize
 from torchsal.models.backbone import KNOWN_ORIGINS
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL
 from torchsal.models.deep.deep import Deep

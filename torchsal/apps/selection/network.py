@@ -10,7 +10,8 @@ from torch.nn.functional import layer_norm, pixel_shuffle, pixel_unshuffle, soft
 from torchsal.apps.selection.cues import at_points, box_cues, click_cues, nearer_class
 from torchsal.apps.selection.evidence import FEATURES, GRID, SIDE, SURE, Evidence
 from torchsal.functional.linalg import decay, squared_distances
-from torchsal.functional.maps import enlarge, pixel_positions, resize
+from torchsal.functional.maps import pixel_positions
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.nn import LSSVM, HarmonicSolve, Positive
 
 WEIGHTS = Path(__file__).parent / "network.pt"

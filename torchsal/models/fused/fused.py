@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from torchsal.functional.colour import opponent_colours
-from torchsal.functional.maps import contrast_gate, enlarge, resize
+from torchsal.functional.maps import contrast_gate
 from torchsal.functional.pooling import unpool
-from torchsal.functional.resampling import sample
+from torchsal.functional.resampling import enlarge, resize, sample
 from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
@@ -119,7 +119,8 @@ class Fused(SuperpixelDetector):
     @torch.jit.export
     def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
         working = self.working_copy(images)
-        views = [self._view(working, index) for index in range(len(self.views))]
+        lit = self._lit(working)
+        views = [self._view(lit, index) for index in range(len(self.views))]
         coarse, score = torch.stack([view[0] for view in views]), torch.stack([view[1] for view in views])
         # The encoder normalises its features, so it would find an object in a blank wall's grain.
         saliency = score.sigmoid().mean(0) * contrast_gate(resize(working, 28, 28), 4.0, 16.0)
@@ -132,14 +133,16 @@ class Fused(SuperpixelDetector):
 
     def training_maps(self, images: Tensor) -> Tensor:
         """The first view's map, then its encoder's own, so that the encoder's belief stays a belief."""
-        coarse, score = self._view(self.working_copy(images), 0)
+        coarse, score = self._view(self._lit(self.working_copy(images)), 0)
         return (score if self.decide is None else torch.cat([score, coarse], 1)).sigmoid()
+
+    def _lit(self, working: Tensor) -> Tensor:
+        return levelled(working) if self.level else working
 
     def _view(self, working: Tensor, index: int) -> tuple[Tensor, Tensor]:
         """The logits (B,1,size,size) of the encoder, and of the layers on top of it."""
         grid, encoder_size = self.views[index]
         mirror = index % 2 == 1
-        working = levelled(working) if self.level else working
         working = working.flip(-1) if mirror else working
         texture, features, logits = self.encoder(resize(working, encoder_size, encoder_size))
         coarse = enlarge(logits, self.size, self.size)

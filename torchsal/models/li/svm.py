@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from torchsal.functional.maps import enlarge, resize, stretch_maps
+from torchsal.functional.maps import stretch_maps
+from torchsal.functional.resampling import enlarge, resize
 from torchsal.functional.windows import centre_surround_saliency, patches
 from torchsal.models.detector import Detector
 from torchsal.models.options import Between
