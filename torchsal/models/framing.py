@@ -4,7 +4,17 @@ import torch
 from torch import Tensor
 
 from torchsal.functional.linalg import matmul
-from torchsal.functional.maps import enlarge, pixel_centres
+from torchsal.functional.maps import pixel_centres
+from torchsal.functional.resampling import enlarge
+
+
+def framed(photos: Tensor, side: int, crop: bool = True) -> tuple[Tensor, Tensor, Tensor]:
+    """A square copy of the photos' ``content_window``, or of all of them, and then that window."""
+    if crop:
+        centre, extent = content_window(photos)
+    else:
+        centre, extent = photos.new_zeros(photos.size(0), 2), photos.new_ones(photos.size(0), 2)
+    return resample_window(photos, centre, extent, side).clamp(0, 1), centre, extent
 
 
 def content_window(images: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,9 +42,9 @@ def resample_window(maps: Tensor, centre: Tensor, extent: Tensor, side: int) -> 
     return matmul(torch.cat(rows, 1), across.mT).unflatten(1, [maps.size(1), side])
 
 
-def back_in_frame(logits: Tensor, centre: Tensor, extent: Tensor, side: int) -> Tensor:
+def back_in_frame(logits: Tensor, centre: Tensor, extent: Tensor) -> Tensor:
     """A window's logits as a square of the whole photo, in which the margins are surely background."""
-    return resample_window(logits.to(centre.dtype) + 12, -centre / extent, 1 / extent, side) - 12
+    return resample_window(logits.to(centre.dtype) + 12, -centre / extent, 1 / extent, logits.size(-1)) - 12
 
 
 def _weights(maps: Tensor, dim: int, centre: Tensor, extent: Tensor, side: int) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchsal.functional.checks import check_images
 from torchsal.functional.linalg import at_least_float32
 from torchsal.models.compact.network import Network
-from torchsal.models.framing import back_in_frame, content_window, resample_window
+from torchsal.models.framing import back_in_frame, framed
 from torchsal.models.options import Between
 from torchsal.models.refined_detector import RefinedDetector
 from torchsal.models.registry import register
@@ -26,22 +26,21 @@ class Compact(RefinedDetector):
     """
 
     def __init__(
-        self, size: Annotated[int, Between(32, 1024)] = 224, grid: int = 12, hard: bool = False
+        self, size: Annotated[int, Between(32, 1024)] = 224, grid: int = 10, hard: bool = False
     ) -> None:
         if size % 16:
             raise ValueError(f"expected a size that is a multiple of 16, got {size}")
         super().__init__(size)
         self.network = Network()
-        self.refiner = HarmonicRefiner(size=160, grid=grid, hard=hard)
+        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard, stages=1)
 
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
         check_images(images)
         photos = at_least_float32(images)
-        centre, extent = content_window(photos)
-        working = resample_window(photos, centre, extent, self.size)
+        working, centre, extent = framed(photos, self.size)
         logits, cells = self.network(working)
-        coarse = back_in_frame(logits, centre, extent, self.size)
+        coarse = back_in_frame(logits, centre, extent)
         score = self.refiner(coarse, photos)
         maps = self.map_of(score, working, images)
         return {"cells": cells, "coarse": coarse, "score": score, "map": maps}

@@ -1,7 +1,7 @@
 """A small trained head and the harmonic refiner on a pretrained backbone."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from torchsal.functional.linalg import at_least_float32
 from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
 from torchsal.models.deep.decoder import Context, Detail
-from torchsal.models.framing import back_in_frame, content_window, resample_window
+from torchsal.models.framing import back_in_frame, framed
 from torchsal.models.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
@@ -40,6 +40,7 @@ class Deep(BackboneDetector):
         precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
         block: end the head's attention with a ``SaliencyContext``.
         frame: crop plain margins away first, so that a padded photo's object keeps its size.
+        outline_stages: the stages of the refiner's network. One is faster, and needs a head with sharp logits.
     """
 
     source: Tensor
@@ -61,6 +62,7 @@ class Deep(BackboneDetector):
         precision: Precision = "float32",
         block: bool = True,
         frame: bool = True,
+        outline_stages: Literal[1, 3] = 3,
     ) -> None:
         super().__init__(
             size,
@@ -75,31 +77,32 @@ class Deep(BackboneDetector):
         self.context = Context(channels[self.fine :], width, depth, block, hard)
         self.detail = Detail(width, channels[: self.fine], detail)
         self.refine, self.frame = refine, frame
-        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard).requires_grad_(refine)
+        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard, stages=outline_stages)
+        self.refiner.requires_grad_(refine)
 
     @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
-        return self._find(images, 0.0)
+        found, working = self._find(images, 0.0)
+        found["map"] = self.map_of(found["score"], working, images)
+        return found
 
     def training_maps(self, images: Tensor) -> Tensor:
         """The map with dropout, which stands in for augmentation on cached features."""
-        return self._find(images, self.dropout)["score"].sigmoid()
+        return self._find(images, self.dropout)[0]["score"].sigmoid()
 
-    def _find(self, images: Tensor, dropout: float) -> dict[str, Tensor]:
+    def _find(self, images: Tensor, dropout: float) -> tuple[dict[str, Tensor], Tensor]:
+        """What ``explain`` gives but the map, and the working copy."""
         check_images(images)
         photos = at_least_float32(images)
-        centre, extent = content_window(photos)
-        if not self.frame:
-            centre, extent = torch.zeros_like(centre), torch.ones_like(extent)
-        working = resample_window(photos, centre, extent, self.size).clamp(0, 1)
+        working, centre, extent = framed(photos, self.size, self.frame)
         features = self.backbone(working)
         if dropout > 0:
             features = [torch.nn.functional.dropout2d(maps, dropout) for maps in features]
         cells = self.context(features[self.fine :])
         logits = self.detail(cells, features[: self.fine], working)
-        coarse = back_in_frame(logits, centre, extent, logits.size(-1))
+        coarse = back_in_frame(logits, centre, extent)
         score = self.refiner(coarse, photos) if self.refine else coarse
-        return {"cells": cells, "coarse": coarse, "score": score, "map": self.map_of(score, working, images)}
+        return {"cells": cells, "coarse": coarse, "score": score}, working
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         # A head can fit another backbone's shapes, and would then give nonsense without a word.
@@ -123,6 +126,7 @@ register(
     size=256,
     width=96,
     depth=3,
-    grid=12,
+    grid=10,
     block=False,
+    outline_stages=1,
 )(Deep)
