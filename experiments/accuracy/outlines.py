@@ -73,7 +73,7 @@ def chosen(name: str) -> Upsampler:
 
 def row(name: str) -> list[object]:
     upsample = chosen(name)
-    label = name + "".join(f", {key} {value}" for key, value in upsample.keywords.items() if key != "detail")
+    label = name + "".join(f", {key} {value}" for key, value in upsample.keywords.items() if key not in name)
     first, error, seconds = measure(upsample, *COLUMNS[0])
     costs = [f"{error:.4f}", f"{seconds / best_of(yardstick)[0]:.2f}"]
     if name == "closed-form matting":  # it takes many seconds on each car

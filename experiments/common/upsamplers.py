@@ -5,6 +5,7 @@ The peers come with the ``benchmark`` extra.
 
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -24,8 +25,8 @@ def bilinear(logits: Tensor, image: Tensor) -> Tensor:
     return enlarge(logits, *image.shape[-2:]).sigmoid()
 
 
-def refiner(logits: Tensor, image: Tensor, detail: bool = True) -> Tensor:
-    return _refiner(detail=detail)(logits, image).sigmoid()
+def refiner(logits: Tensor, image: Tensor, **options: Any) -> Tensor:
+    return _refiner(**options)(logits, image).sigmoid()
 
 
 def guided_filter(logits: Tensor, image: Tensor, radius: float, eps: float) -> Tensor:
@@ -73,5 +74,6 @@ SETTINGS: dict[str, list[Upsampler]] = {
     ],
     "closed-form matting": [partial(closed_form, sure=sure) for sure in (0.02, 0.1)],
     "`HarmonicRefiner`, `detail=False`": [partial(refiner, detail=False)],
+    "`HarmonicRefiner`, `stages=1`": [partial(refiner, stages=1)],
     "`HarmonicRefiner`": [partial(refiner)],
 }

@@ -40,7 +40,7 @@ class Deep(BackboneDetector):
         precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
         block: end the head's attention with a ``SaliencyContext``.
         frame: crop plain margins away first, so that a padded photo's object keeps its size.
-        outline_stages: the stages of the refiner's network. One is faster, and needs a head with sharp logits.
+        outline_stages: the stages of the refiner's network. One is faster, and needs sharp logits.
     """
 
     source: Tensor
