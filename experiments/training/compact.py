@@ -24,8 +24,9 @@ from torchsal.models.registry import SHIPPED
 
 RUN = Path("runs/compact")
 FIRST_SIDES = [128] * 12_000 + [160] * 4500 + [192] * 4500  # of the images, at each step
-SECOND_SIDES = [160] * 4800 + [192] * 3700 + [208] * 1500
-FIRST_LR, SECOND_LR, WEIGHT_DECAY = 0.003, 0.002, 0.05
+SECOND_SIDES = [160] * 4800 + [192] * 3500 + [208] * 2450
+FINISH = 8300  # the step of the second stage from which it is nearer to how the network is used
+FIRST_LR, SECOND_LR, WEIGHT_DECAY = 0.003, 0.0013, 0.05
 
 
 def train() -> None:
@@ -38,11 +39,13 @@ def train() -> None:
         views = lessons.plain(FIRST_SIDES[step])
         with torch.autocast("cpu"):
             outputs = student(views.images)
-        return _loss(views, *outputs)
+        return _loss(views, 2, *outputs)
 
     def second_loss(step: int) -> Tensor:
-        halves = [lessons.hard(SECOND_SIDES[step]) for _ in range(2)]
-        return sum(_loss(views, *student(views.images)) for views in halves) / 2
+        student.train(step < FINISH)
+        disguise, teacher = (1, 2) if step < FINISH else (0.3, 0.6)
+        halves = [lessons.hard(SECOND_SIDES[step], disguise) for _ in range(2)]
+        return sum(_loss(views, teacher, *student(views.images)) for views in halves) / 2
 
     run(student, first_loss, len(FIRST_SIDES), FIRST_LR, WEIGHT_DECAY, RUN / "first.pt")
     run(student, second_loss, len(SECOND_SIDES), SECOND_LR, WEIGHT_DECAY, RUN / "second.pt")
@@ -62,10 +65,13 @@ class Lessons:
     def plain(self, side: int) -> Views:
         return self._views(torch.randint(len(self.photos), (25,)), pool.sample(self.made, 7), side)
 
-    def hard(self, side: int) -> Views:
+    def hard(self, side: int, disguise: float) -> Views:
+        """``disguise`` is the chance that the batch goes through ``disguised``."""
         fresh = [self._empty_scene()] + [self._lettered_scene() for _ in range(random.random() < 0.3)]
         others = torch.cat([pool.sample(self.made, 3 - len(fresh)), torch.stack(fresh).mul(255).byte()])
         views = self._views(self.weights.multinomial(13), others, side)
+        if random.random() >= disguise:
+            return views
         return views._replace(images=disguised(views.images, views.masks))
 
     def _views(self, chosen: Tensor, others: Tensor, side: int) -> Views:
@@ -96,7 +102,7 @@ class Student(nn.Module):
         for layers in [part for part in self.network.modules() if isinstance(part, nn.Sequential)]:
             for index, layer in enumerate(layers):
                 if isinstance(layer, nn.Conv2d):
-                    layers[index] = _Normalised(layer, nn.BatchNorm2d(layer.out_channels))
+                    layers[index] = _Normalised(layer, nn.BatchNorm2d(layer.out_channels, momentum=0.03))
         self.taught, self.guess = nn.Conv2d(WIDTHS[-1], COMPONENTS, 1), nn.Conv2d(WIDTHS[-1], 1, 1)
         self.to(memory_format=torch.channels_last)
 
@@ -113,9 +119,9 @@ class Student(nn.Module):
         return network
 
 
-def _loss(views: Views, logits: Tensor, guess: Tensor, learned: Tensor) -> Tensor:
+def _loss(views: Views, teacher: float, logits: Tensor, guess: Tensor, learned: Tensor) -> Tensor:
     missed = (learned.float() - views.features).square().mean(1, keepdim=True) * views.known
-    return mask_loss(logits, guess, views.masks) + 2 * missed.mean()
+    return mask_loss(logits, guess, views.masks) + teacher * missed.mean()
 
 
 class _Normalised(nn.Sequential):
