@@ -60,7 +60,7 @@ class _Block(nn.Module):
         self.attention_norm, self.mixer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.attend, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
-        self.mixer = nn.Sequential(nn.Linear(width, 3 * width), nn.ReLU(True), nn.Linear(3 * width, width))
+        self.mixer = nn.Sequential(nn.Linear(width, 3 * width), nn.ReLU(), nn.Linear(3 * width, width))
 
     def forward(self, cells: Tensor) -> Tensor:
         heads = self.attend(self.attention_norm(cells)).flatten(1, 2).unflatten(-1, [3, 2, -1])
