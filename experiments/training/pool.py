@@ -44,25 +44,21 @@ def textures() -> list[Tensor]:
     return [torchsal.read_image(path) for path in find_images(data_folder("Textures-train"))]
 
 
-def whole_object(photos: Tensor) -> Tensor:
-    """Some photo whose object is not cut off, or only at the bottom."""
-    while True:
-        scene = random.choice(photos)
-        mask = scene[3]
-        cut_off = mask[0].any() or mask[:, [0, -1]].any() or (mask[-1].any() and random.random() > 0.3)
-        if mask.any() and not cut_off:
-            return scene / 255
-
-
-def background(photos: Tensor) -> Tensor:
-    """A part of some photo that holds none of its object."""
-    while (found := scenes.background(random.choice(photos) / 255)) is None:
-        pass
-    return found
-
-
 def _made_from(photos: Tensor) -> Tensor:
     patterns = textures()
+
+    def whole_object() -> Tensor:
+        while True:
+            scene = random.choice(photos)
+            mask = scene[3]
+            cut_off = mask[0].any() or mask[:, [0, -1]].any() or (mask[-1].any() and random.random() > 0.3)
+            if mask.any() and not cut_off:
+                return scene / 255
+
+    def background() -> Tensor:
+        while (found := scenes.background(random.choice(photos) / 255)) is None:
+            pass
+        return found
 
     def texture() -> Tensor:
         return scenes.texture(random.choice(patterns), SIDE)
@@ -70,10 +66,10 @@ def _made_from(photos: Tensor) -> Tensor:
     kinds = [
         (500, lambda: scenes.plain_ground(SIDE)),
         (2400, texture),
-        (500, lambda: scenes.pasted(whole_object(photos), scenes.plain_ground(SIDE), 0.2, 0.9)),
+        (500, lambda: scenes.pasted(whole_object(), scenes.plain_ground(SIDE), 0.2, 0.9)),
         (700, lambda: scenes.logo(scenes.plain_ground(SIDE))),
-        (1200, lambda: scenes.pasted(whole_object(photos), background(photos), 0.15, 0.55)),
-        (200, lambda: scenes.pasted(whole_object(photos), texture(), 0.15, 0.7)),
+        (1200, lambda: scenes.pasted(whole_object(), background(), 0.15, 0.55)),
+        (200, lambda: scenes.pasted(whole_object(), texture(), 0.15, 0.7)),
     ]
     return torch.stack(
         [make().mul(255).round().clamp(0, 255).byte() for count, make in kinds for _ in range(count)]

@@ -5,7 +5,6 @@ A scene is a photo stacked with its mask, (4,H,W) in [0,1].
 
 import random
 import string
-from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
@@ -77,10 +76,10 @@ def pasted(scene: Tensor, ground: Tensor, smallest: float, largest: float) -> Te
     return result
 
 
-def logo(ground: Tensor, kinds: Sequence[str] = ("word", "word", "shapes", "both")) -> Tensor:
+def logo(ground: Tensor) -> Tensor:
     """A word, some shapes or both, in flat colours that stand out from ``ground``."""
     canvas = Image.new("L", (900, 900))
-    draw, kind = ImageDraw.Draw(canvas), random.choice(kinds)
+    draw, kind = ImageDraw.Draw(canvas), random.choice(["word", "word", "shapes", "both"])
     if kind != "word":
         for _ in range(random.randint(1, 2)):
             x, y, radius = random.randint(350, 550), random.randint(250, 350), random.randint(60, 170)
@@ -100,11 +99,6 @@ def logo(ground: Tensor, kinds: Sequence[str] = ("word", "word", "shapes", "both
     inks = torch.rand(8, 3, 1, 1) ** 2
     ink = inks[(inks - ground[:3].mean((1, 2), keepdim=True)).flatten(1).norm(dim=1).topk(3)[1][-1]]
     return pasted(torch.cat([ink.expand(3, *alpha.shape[1:]), alpha]), ground, 0.35, 0.95)
-
-
-def lettered(scene: Tensor) -> Tensor:
-    """The scene with words behind its object, as a sign or a watermark, which are then background."""
-    return torch.cat([logo(scene, ["word"])[:3].lerp(scene[:3], scene[3:]), scene[3:]])
 
 
 def _window(maps: Tensor, *shares: float) -> Tensor:

@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from torchsal.functional.resampling import enlarge
-
 
 class Views(NamedTuple):
     images: Tensor
@@ -42,23 +40,6 @@ def random_views(scenes: Tensor, side: int, features: Tensor | None = None) -> V
         return Views(images, masks, None, None)
     features, beyond = view(features, side // 16)
     return Views(images, masks, features, ~beyond)
-
-
-def disguised(images: Tensor, masks: Tensor) -> Tensor:
-    """Harder copies of some images, in which colour says less about what belongs to the object.
-
-    No change follows the mask's outline, which would give it away.
-    """
-    count = len(images)
-    inside, outside = ((images * part).sum((2, 3)) / (part.sum((2, 3)) + 1) for part in (masks, 1 - masks))
-    difference = inside - outside
-    axis = F.normalize(difference - 0.7 * difference.mean(1, keepdim=True))[..., None, None]
-    along = ((images - images.mean((2, 3), keepdim=True)) * axis).sum(1, keepdim=True)
-    images = images - axis * (along * (0.5 + 0.45 * torch.rand(count, 1, 1, 1)) * _chance(count, 0.25))
-    light = (0.25 * torch.randn(count, 1, 4, 4) + 0.08 * torch.randn(count, 3, 4, 4)) * _chance(count, 0.3)
-    black = images.amin((1, 2, 3), keepdim=True)  # or the light would swamp a washed-out image
-    images = ((images - black) * enlarge(light.exp(), *images.shape[2:]) + black).clamp(0, 1)
-    return torch.where(_chance(count, 0.08), images.mean(1, keepdim=True), images)
 
 
 def _relit(images: Tensor) -> Tensor:
