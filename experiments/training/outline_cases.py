@@ -27,8 +27,12 @@ Cases = dict[tuple[str, int], tuple[Tensor, Tensor]]
 
 
 @torch.no_grad()
-def make_cases(pairs: Sequence[Pair], models: Sequence[nn.Module]) -> Cases:
-    """Four cases from each photo, with the errors of one of the models."""
+def make_cases(pairs: Sequence[Pair], models: Sequence[nn.Module], upside_down: float) -> Cases:
+    """Four cases from each photo, with the errors of one of the models.
+
+    A model that was trained on these photos errs on them as on new ones only when it sees them upside down.
+    That is so for the share ``upside_down`` of the cases that show the photo itself.
+    """
     cases = defaultdict(list)
     others = [torchsal.read_image(pair.image) for pair in pairs[-30:]]
     for pair in pairs:
@@ -40,8 +44,7 @@ def make_cases(pairs: Sequence[Pair], models: Sequence[nn.Module]) -> Cases:
         )
         for kind in ["photo", "composite", "composite", random.choice(["photo", "thin", "thin"])]:
             span = random.choice(SPANS.get(kind, [1]))
-            # The models were trained on these photos, and err on them as on new ones only upside down.
-            logits = turned if kind == "photo" and random.random() < 0.6 else upright
+            logits = turned if kind == "photo" and random.random() < upside_down else upright
             part, part_logits = _around_outline(torch.cat([photo, mask]), logits, span)
             scene = part if kind == "photo" else _composed(part, kind, others)
             cases[kind, span].append(

@@ -25,13 +25,14 @@ class Recipe(NamedTuple):
     photos: int
     steps: int
     models: list[str]  # whose errors it learns to mend
+    upside_down: float
     odds: dict[str, tuple[float, ...]]
     grids: list[tuple[int, int]]  # of the superpixels, each with the side of the first stage
 
 
 RECIPES = {  # by the number of stages
-    3: Recipe(1500, 10_000, ["deep-fast"], ANY, [(24, 96), (24, 96), (20, 80), (12, 64)]),
-    1: Recipe(800, 3700, ["compact", "deep-fast"], SHARP, [(10, 40), (10, 40), (12, 48), (24, 96)]),
+    3: Recipe(1500, 10_000, ["deep-fast"], 0, ANY, [(24, 96), (24, 96), (20, 80), (12, 64)]),
+    1: Recipe(800, 3700, ["compact", "deep-fast"], 0.6, SHARP, [(10, 40), (10, 40), (12, 48), (24, 96)]),
 }
 
 
@@ -39,7 +40,10 @@ def train(stages: int) -> None:
     """Train, and write the weights into the package."""
     recipe, folder = RECIPES[stages], Path(f"runs/refiner-{stages}")
     pairs, models = dataset("DUTS-train-all").pairs, list(map(torchsal.create_model, recipe.models))
-    cases = kept(folder / "cases.pt", lambda: make_cases(random.sample(pairs, recipe.photos), models))
+    cases = kept(
+        folder / "cases.pt",
+        lambda: make_cases(random.sample(pairs, recipe.photos), models, recipe.upside_down),
+    )
     torch.manual_seed(0)
     student = Student(stages)
 
