@@ -288,7 +288,7 @@ def test_scripts_and_reloads(case, photos):
     assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0
 
 
-HELD_BY_OTHERS = ("svm", "hypergraph", "deep-fast", "SaliencyContext")  # their code is in chm and deep
+HELD_BY_OTHERS = ("svm", "hypergraph", "deep-fast", "SaliencyContext")  # by chm, compact and deep
 
 
 @over({name: case for name, case in (LAYERS | MODELS).items() if name not in HELD_BY_OTHERS})

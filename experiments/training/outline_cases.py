@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -54,10 +54,9 @@ def make_cases(pairs: Sequence[Pair], models: Sequence[nn.Module], upside_down: 
     return {key: tuple(map(torch.stack, zip(*each, strict=True))) for key, each in cases.items()}
 
 
-def draw_batch(
-    cases: Cases, count: int, odds: Mapping[str, Sequence[float]]
-) -> tuple[Tensor, Tensor, Tensor, int, bool]:
+def draw_batch(cases: Cases, count: int, sharp: bool) -> tuple[Tensor, Tensor, Tensor, int, bool]:
     """Images, mattes and logits; the whole photo's side; and whether the logits are right."""
+    odds = SHARP if sharp else ANY
     kind, span = random.choices(list(cases), [len(cases[key][0]) * sum(odds[key[0]]) for key in cases])[0]
     chosen = torch.randint(len(cases[kind, span][0]), (count,))
     turns, flip = random.randrange(4), random.choice([[], [3]])
@@ -80,7 +79,7 @@ def draw_batch(
         small = round(SIDE / _log_uniform(3, 16))
         scenes = F.interpolate(resize(scenes, small, small), SIDE, mode="bicubic").clamp(0, 1)
     images, alpha = scenes.split([3, 1], 1)
-    if kind != "thin" and odds is SHARP and random.random() < 0.5:
+    if kind != "thin" and sharp and random.random() < 0.5:
         images = _with_highlights(images, alpha, cases["thin", 1][0])
     side = (
         _log_uniform(SIDE, 2400)
@@ -88,7 +87,7 @@ def draw_batch(
         else max(SIDE * CELLS / span * _log_uniform(0.7, 1.5), SIDE)
     )
     source = random.choices(["real", "misplaced", "right"], odds[kind])[0]
-    if source == "real" and odds is SHARP:
+    if source == "real" and sharp:
         size = round(span * _log_uniform(0.75, 1.15))
         logits = resize(logits, size, size)
     elif source == "real":
@@ -100,7 +99,7 @@ def draw_batch(
         stride = (
             2 ** random.randrange(6)
             if kind == "thin" or random.random() < 0.25
-            else side / _log_uniform(100 if odds is SHARP else 40, 130)
+            else side / _log_uniform(100 if sharp else 40, 130)
         )
         logits = torch.stack([_right_logits(each, round(SIDE / stride)) for each in alpha])
     swapped = (torch.rand(count, 1, 1, 1) < 0.1).float()  # among classes, neither side is the object

@@ -13,7 +13,7 @@ import torchsal
 from experiments.common.datasets import dataset
 from experiments.training.loop import kept, run
 from experiments.training.mattes import SIDE
-from experiments.training.outline_cases import ANY, SHARP, Cases, draw_batch, make_cases
+from experiments.training.outline_cases import Cases, draw_batch, make_cases
 from torchsal.functional.resampling import enlarge, resize
 from torchsal.nn import HarmonicRefiner
 from torchsal.nn.outline_network import WEIGHTS, OutlineNetwork
@@ -26,13 +26,13 @@ class Recipe(NamedTuple):
     steps: int
     models: list[str]  # whose errors it learns to mend
     upside_down: float
-    odds: dict[str, tuple[float, ...]]
+    sharp: bool  # whether it learns from sharp logits alone
     grids: list[tuple[int, int]]  # of the superpixels, each with the side of the first stage
 
 
 RECIPES = {  # by the number of stages
-    3: Recipe(1500, 10_000, ["deep-fast"], 0, ANY, [(24, 96), (24, 96), (20, 80), (12, 64)]),
-    1: Recipe(800, 3700, ["compact", "deep-fast"], 0.6, SHARP, [(10, 40), (10, 40), (12, 48), (24, 96)]),
+    3: Recipe(1500, 10_000, ["deep-fast"], 0, False, [(24, 96), (24, 96), (20, 80), (12, 64)]),
+    1: Recipe(800, 3700, ["compact", "deep-fast"], 0.6, True, [(10, 40), (10, 40), (12, 48), (24, 96)]),
 }
 
 
@@ -76,7 +76,7 @@ class Student(OutlineNetwork):
 
     def loss(self, cases: Cases, count: int) -> Tensor:
         """How far the outline is off, in units of the whole photo's side, at the end and after each stage."""
-        images, alpha, logits, self.side, trusted = draw_batch(cases, count, self.recipe.odds)
+        images, alpha, logits, self.side, trusted = draw_batch(cases, count, self.recipe.sharp)
         logits, share = logits.clamp(-32, 32), SIDE / self.side
         grid, first = random.choice(self.recipe.grids)
         self.first, self.outlines = 4 * max(round(first * share / 4), 2), []
@@ -88,7 +88,7 @@ class Student(OutlineNetwork):
         wrong = ((bilinear > 0).float() - mask).abs()
         far = _far_from_outline(mask, self.side)
         # No refiner can mend what is wrong far from the outline, but one of sharp logits must not harden it.
-        counted = 1 - wrong * far * (self.recipe.odds is not SHARP)
+        counted = torch.ones_like(mask) if self.recipe.sharp else 1 - wrong * far
 
         errors = _error(bilinear + change, alpha) * counted
         clear = (enlarge(resize(alpha, SIDE // 3, SIDE // 3), SIDE, SIDE) - mask).abs() < 0.02
