@@ -24,6 +24,18 @@ def test_a_window_is_resampled_as_its_crop_would_be():
     assert_close(found[..., 1:, 1:-1], expected[..., 1:, 1:-1])
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_bands_read_every_pixel_that_matters(seed):
+    torch.manual_seed(seed)
+    height, width, side, bands = [int(torch.randint(1, most, ())) for most in (200, 40, 50, 20)]
+    maps = torch.rand(3, 2, height, width, dtype=torch.float64)
+    extent = torch.cat([torch.ones(1, 2), 0.15 + 0.85 * torch.rand(2, 2)]).double()
+    centre = (1 - extent) * (torch.rand(3, 2) - 0.5)
+    found = resample_window(maps, centre, extent, side, bands)
+    assert_close(found[:1], interpolate(maps[:1], side, mode="bilinear", antialias=True))
+    assert_close(found, resample_window(maps, centre, extent, side))
+
+
 def test_a_photo_without_margins_is_taken_whole():
     assert_close(content_window(four_photos()), (torch.zeros(4, 2), torch.ones(4, 2)))
 
