@@ -13,7 +13,7 @@ import yaml
 
 import torchsal
 from experiments.common.datasets import data_folder
-from experiments.training import compact, heads, refiner
+from experiments.training import compact, deep, deep_fast, refiner
 from torchsal.cli import fit
 from torchsal.models.fused.cues import CUES
 from torchsal.models.registry import SHIPPED
@@ -21,8 +21,8 @@ from torchsal.models.registry import SHIPPED
 CONFIGS = Path(__file__).parents[1] / "configs"
 SCRIPTS = {
     "compact": compact.train,
-    "deep": partial(heads.train, "deep"),
-    "deep-fast": partial(heads.train, "deep-fast"),
+    "deep": deep.train,
+    "deep-fast": deep_fast.train,
     "refiner": partial(refiner.train, 3),
     "refiner-1": partial(refiner.train, 1),
 }  # beyond what a config can say

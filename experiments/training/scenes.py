@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
+from torch.nn import functional as F
 
 from torchsal.functional.maps import pixel_positions
 from torchsal.functional.resampling import resize
@@ -65,14 +66,38 @@ def background(scene: Tensor) -> Tensor | None:
 
 def pasted(scene: Tensor, ground: Tensor, smallest: float, largest: float) -> Tensor:
     """The object of ``scene`` on ``ground``, with a long side between two shares of the ground's."""
-    rows, columns = (scene[3].amax(dim).nonzero().flatten() for dim in (1, 0))
-    cut = scene[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    cut = _around_object(scene, 0)
     scale = random.uniform(smallest, largest) * ground.size(1) / max(cut.shape[1:])
     cut = _resized(cut, *(max(round(side * scale), 1) for side in cut.shape[1:]))
-    top, left = (round(random.betavariate(2, 2) * (ground.size(dim) - cut.size(dim))) for dim in (1, 2))
+    top, left = _place(cut, ground)
     result = ground.clone()
     place = result[:, top : top + cut.size(1), left : left + cut.size(2)]
     place.lerp_(torch.cat([cut[:3], torch.ones_like(cut[3:])]), cut[3:])
+    return result
+
+
+def distant(scene: Tensor, ground: Tensor) -> Tensor:
+    """``scene`` made small or thin. It fades into ``ground``, so no cut gives its object's outline away."""
+    shares = [random.uniform(0.4, 1), 0.1 * 5 ** random.random()][:: random.choice([1, 1, -1])]
+    small = _resized(_around_object(scene, 0.3), *(round(ground.size(1) * share) for share in shares))
+    inward = 0.5 - pixel_positions(small[None])[0].abs()
+    near_object = F.avg_pool2d(F.max_pool2d(small[3:], 5, 1, 2), 5, 1, 2)
+    top, left = _place(small, ground)
+    result = ground.clone()
+    place = result[:, top : top + small.size(1), left : left + small.size(2)]
+    place.lerp_(small, torch.maximum((4 * inward).clamp(max=1).prod(0), near_object))
+    return result
+
+
+def slender(scene: Tensor, ground: Tensor) -> Tensor:
+    """The object of ``scene``, squeezed into a post. Without these, a tower against the sky seems empty."""
+    side = ground.size(1)
+    post = _resized(_around_object(scene, 0), side, round(side * 0.04 * 5 ** random.random()))
+    post[:3].lerp_(post[:3].mean((1, 2), keepdim=True), random.uniform(0, 0.7))
+    result = pasted(post, ground, 0.35, 0.9)
+    if random.random() < 0.5:  # it stands on the picture's edge
+        foot = result[3].amax(1).nonzero().max().item()
+        result = _resized(result[:, : round(0.95 * foot)], side, side)
     return result
 
 
@@ -99,6 +124,21 @@ def logo(ground: Tensor) -> Tensor:
     inks = torch.rand(8, 3, 1, 1) ** 2
     ink = inks[(inks - ground[:3].mean((1, 2), keepdim=True)).flatten(1).norm(dim=1).topk(3)[1][-1]]
     return pasted(torch.cat([ink.expand(3, *alpha.shape[1:]), alpha]), ground, 0.35, 0.95)
+
+
+def _around_object(scene: Tensor, margin: float) -> Tensor:
+    """The object's box, with up to that share of its size added on each side."""
+    for dim in (1, 2):
+        first, last = scene[3].amax(2 - dim).nonzero().flatten()[[0, -1]].tolist()
+        extra = round(margin * (last - first))
+        start, stop = max(first - extra, 0), min(last + extra + 1, scene.size(dim))
+        scene = scene.narrow(dim, start, stop - start)
+    return scene
+
+
+def _place(part: Tensor, ground: Tensor) -> list[int]:
+    """The top and left of a place for ``part``, most often near the middle."""
+    return [round(random.betavariate(2, 2) * (ground.size(dim) - part.size(dim))) for dim in (1, 2)]
 
 
 def _window(maps: Tensor, *shares: float) -> Tensor:

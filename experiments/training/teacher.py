@@ -1,4 +1,4 @@
-"""A teacher's features, for the training of ``compact``."""
+"""A teacher's features, for the training of ``compact`` and ``deep-fast``."""
 
 import timm
 import torch
