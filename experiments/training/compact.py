@@ -1,10 +1,12 @@
-"""Train ``compact`` from random weights, on DUTS and made scenes.
+"""Train ``compact`` from random weights, on DUTS and made scenes, with DINOv2-small as a teacher.
 
-The long first stage has DINOv2-small as a teacher. The short second one is at the full working size, with
-more small objects, grey photos and empty scenes. The mean of their weights does better than either.
+Each of the two middle stages ends in the mean of its first and last weights, which does better than either.
 """
 
+import copy
 import random
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -14,70 +16,42 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 import torchsal
 from experiments.training import pool, scenes
-from experiments.training.loop import kept, run
-from experiments.training.objective import mask_loss
-from experiments.training.teacher import COMPONENTS, principal_features
-from experiments.training.views import Views, random_views
+from experiments.training.lessons import Lessons
+from experiments.training.loop import run
+from experiments.training.objective import hole_loss, mask_loss, teacher_loss
+from experiments.training.teacher import COMPONENTS
+from experiments.training.views import Views, random_views, reflecting
 from torchsal.lightning.losses import SaliencyLoss
 from torchsal.models.compact.network import WIDTHS, Network
 from torchsal.models.registry import SHIPPED
 
 RUN = Path("runs/compact")
 SIDES = [128] * 12_000 + [160] * 4500 + [192] * 4500  # of the images, at each step of the first stage
-PHOTOS, MADE = 25, 7  # in each of its batches
-LR, WEIGHT_DECAY = 0.003, 0.05
-FINISHING_STEPS, FINISHING_LR = 900, 0.0005
+WEIGHT_DECAY = 0.05
+SLENDER_FROM = 3000  # a step of the third stage
 
 
 def train() -> None:
     """Train, and write the weights into the package."""
-    model = torchsal.create_model("compact", weights="untrained")
-    first = kept(RUN / "taught.pt", learn_from_teacher)
-    model.network.load_state_dict(first)
-    finish(model.network.to(memory_format=torch.channels_last))
-    model.network.load_state_dict(
-        {key: (first[key] + value) / 2 for key, value in model.network.state_dict().items()}
-    )
-    model.network.half()
-    torchsal.save_weights(model, SHIPPED / "compact.pt")
-
-
-def learn_from_teacher() -> dict[str, Tensor]:
-    """The first stage. Its batch statistics end up folded into the kernels."""
-    photos, made = pool.photos(), pool.made()
-    taught = kept(RUN / "teacher.pt", lambda: principal_features(photos[:, :3]))
+    lessons = Lessons()
     torch.manual_seed(0)
     student = Student()
 
-    def loss_at(step: int) -> Tensor:
-        chosen = torch.randint(len(photos), (PHOTOS,))
-        batch = torch.cat([photos[chosen], pool.sample(made, MADE)])
-        views = random_views(batch, SIDES[step], F.pad(taught[chosen], [0] * 7 + [MADE]))
-        views.known[PHOTOS:] = False
-        return student.loss(views)
+    def stage(loss: Callable[..., Tensor], steps: int, lr: float, averaged: bool = False) -> None:
+        before = copy.deepcopy(student.network)
+        run(student, partial(loss, student, lessons), steps, lr, WEIGHT_DECAY, RUN / f"{loss.__name__}.pt")
+        if averaged:
+            for last, first in zip(student.network.parameters(), before.parameters(), strict=True):
+                last.data.lerp_(first.data, 0.5)
 
-    run(student, loss_at, len(SIDES), LR, WEIGHT_DECAY, RUN / "first.pt")
-    network = student.network.eval()
-    for name, part in list(network.named_modules()):
-        if isinstance(part, _Normalised):
-            network.set_submodule(name, fuse_conv_bn_eval(*part))
-    return network.state_dict()
-
-
-def finish(network: Network) -> None:
-    """The second stage."""
-    photos, made, textures = pool.photos(), pool.made(), pool.textures()
-    weights = pool.small_objects_first(photos)
-
-    def loss_at(step: int) -> Tensor:
-        empty = [scenes.texture(random.choice(textures), pool.SIDE, 0.8), scenes.blotches(pool.SIDE)]
-        fresh = torch.stack(empty[: 1 + step % 2]).mul(255).byte()
-        batch = torch.cat([photos[weights.multinomial(12)], fresh, pool.sample(made, 4 - len(fresh))])
-        images, masks = random_views(batch, pool.SIDE)[:2]
-        images[:2] = images[:2].mean(1, keepdim=True)
-        return SaliencyLoss()(network(images)[0], F.avg_pool2d(masks, 2), logits=True)
-
-    run(network, loss_at, FINISHING_STEPS, FINISHING_LR, WEIGHT_DECAY, RUN / "second.pt")
+    stage(from_scratch, len(SIDES), 0.003)
+    student.fold_statistics()
+    stage(small_and_empty, 900, 0.0005, averaged=True)
+    stage(whole_objects, 5400, 0.0003, averaged=True)
+    stage(slender_objects, 500, 0.0001)
+    model = torchsal.create_model("compact", weights="untrained")
+    model.network.half().load_state_dict(student.network.state_dict())
+    torchsal.save_weights(model, SHIPPED / "compact.pt")
 
 
 class Student(nn.Module):
@@ -93,12 +67,75 @@ class Student(nn.Module):
         self.taught, self.guess = nn.Conv2d(WIDTHS[-1], COMPONENTS, 1), nn.Conv2d(WIDTHS[-1], 1, 1)
         self.to(memory_format=torch.channels_last)
 
-    def loss(self, views: Views) -> Tensor:
-        with torch.autocast("cpu"):
-            logits, cells = self.network(views.images)
-            guess, learned = self.guess(cells), self.taught(cells)
-        missed = (learned.float() - views.features).square().mean(1, keepdim=True) * views.known
-        return mask_loss(logits, guess, views.masks) + 2 * missed.mean()
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits, cells = self.network(images)
+        return logits, self.guess(cells), self.taught(cells)
+
+    def fold_statistics(self) -> None:
+        """Move the batch statistics into the kernels, as the shipped network has none."""
+        for name, part in list(self.network.eval().named_modules()):
+            if isinstance(part, _Normalised):
+                self.network.set_submodule(name, fuse_conv_bn_eval(*part))
+
+
+def from_scratch(student: Student, lessons: Lessons, step: int) -> Tensor:
+    """The long stage, on small images."""
+    chosen = torch.randint(len(lessons.photos), (25,))
+    views = lessons.views(chosen, pool.sample(lessons.made, 7), SIDES[step])
+    with torch.autocast("cpu"):
+        logits, guess, learned = student(views.images)
+    return mask_loss(logits, guess, views.masks) + 2 * teacher_loss(learned, views)
+
+
+def small_and_empty(student: Student, lessons: Lessons, step: int) -> Tensor:
+    """More small objects, grey photos and empty scenes."""
+    empty = [_texture(lessons), scenes.blotches(pool.SIDE)][: 1 + step % 2]
+    photos, made = (
+        lessons.photos[lessons.small_first.multinomial(12)],
+        pool.sample(lessons.made, 4 - len(empty)),
+    )
+    images, masks = random_views(torch.cat([photos, pool.as_bytes(empty), made]), pool.SIDE)[:2]
+    images[:2] = images[:2].mean(1, keepdim=True)
+    return SaliencyLoss()(student.network(images)[0], F.avg_pool2d(masks, 2), logits=True)
+
+
+def whole_objects(student: Student, lessons: Lessons, step: int) -> Tensor:
+    """Objects that are easy to lose a part of: glossy, overlapping, distant or slender ones."""
+    photos = lessons.photos
+    if step < SLENDER_FROM:
+        fresh = [
+            pool.overlapping_objects(photos),
+            _texture(lessons) if step % 2 else pool.distant_object(photos),
+        ]
+    elif step % 2:
+        fresh = [pool.slender_object(photos, plain=True), _texture(lessons)]
+    else:
+        fresh = [pool.slender_object(photos, plain=False), pool.overlapping_objects(photos)]
+    return _loss_with_holes(student, _batch(lessons, [pool.distant_object(photos), *fresh], pool.SIDE))
+
+
+def slender_objects(student: Student, lessons: Lessons, step: int) -> Tensor:
+    """At the working size, with more of the objects that the mean of two networks is least sure of."""
+    fresh = [pool.slender_object(lessons.photos, plain) for plain in (True, False, False)]
+    return _loss_with_holes(student, _batch(lessons, [*fresh, _texture(lessons)], 192))
+
+
+def _texture(lessons: Lessons) -> Tensor:
+    return scenes.texture(random.choice(lessons.textures), pool.SIDE, 0.8)
+
+
+def _batch(lessons: Lessons, fresh: list[Tensor], side: int) -> Views:
+    others = torch.cat([pool.as_bytes(fresh), pool.sample(lessons.made, 2)])
+    return lessons.views(lessons.small_first.multinomial(16 - len(others)), others, side)
+
+
+def _loss_with_holes(student: Student, views: Views) -> Tensor:
+    images = reflecting(views.images, views.masks, 0.3)
+    images[:1] = images[:1].mean(1, keepdim=True)
+    logits, guess, learned = student(images)
+    return (
+        mask_loss(logits, guess, views.masks) + teacher_loss(learned, views) + hole_loss(logits, views.masks)
+    )
 
 
 class _Normalised(nn.Sequential):

@@ -1,10 +1,13 @@
 """Random views of a batch of scenes: cropped, letterboxed and lit anew."""
 
+import random
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from torchsal.functional.resampling import enlarge
 
 
 class Views(NamedTuple):
@@ -40,6 +43,17 @@ def random_views(scenes: Tensor, side: int, features: Tensor | None = None) -> V
         return Views(images, masks, None, None)
     features, beyond = view(features, side // 16)
     return Views(images, masks, features, ~beyond)
+
+
+def reflecting(images: Tensor, masks: Tensor, chance: float) -> Tensor:
+    """Some of the objects get patches that look like their background, as gloss or glass would give them."""
+    count, size, cells = len(images), images.shape[2:], random.randint(4, 8)
+    mean = (images * (1 - masks)).sum((2, 3), keepdim=True) / ((1 - masks).sum((2, 3), keepdim=True) + 1)
+    ground = images.lerp(mean, masks).roll([random.randrange(side) for side in size], (2, 3))
+    ground = torch.where(_chance(count, 0.5), ground, mean.lerp(ground, 0.3))
+    noise = enlarge(torch.randn(count, 1, cells, cells), *size)
+    patches = (noise * random.choice([1.5, 3, 10]) - 0.3).clamp(0, 1) * masks
+    return images.lerp(ground, patches * (0.4 + 0.5 * torch.rand(count, 1, 1, 1)) * _chance(count, chance))
 
 
 def _relit(images: Tensor) -> Tensor:

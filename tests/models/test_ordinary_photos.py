@@ -49,6 +49,20 @@ def test_light_and_margins_leave_the_object_as_it_is(model):
         assert iou(model(pad(photos, margins, value=shade)), pad(expected, margins)) > 0.8
 
 
+def test_a_tower_against_the_sky_is_not_an_empty_scene(model):
+    sky = torch.tensor([0.2, 0.3, 0.6]).view(1, 3, 1, 1) * torch.linspace(0.5, 1, 300).view(-1, 1)
+    photo = sky + 0.01 * torch.randn(1, 3, 300, 400)
+    tower = torch.zeros(1, 1, 300, 400, dtype=torch.bool)
+    tower[..., 70:, 190:206] = True
+    assert iou(model(torch.where(tower, 0.7, photo).clamp(0, 1)), tower) > 0.7
+
+
+def test_the_default_network_sees_a_mirrored_photo_alike():
+    model, photos = torchsal.create_model().requires_grad_(False), four_photos()[1:3]
+    mirrored = model.explain(photos.flip(-1))["coarse"].flip(-1)
+    assert_close(mirrored, model.explain(photos)["coarse"], atol=0.02, rtol=0)
+
+
 def test_a_wall_is_empty_and_a_sign_on_it_is_found(model):
     y, x = torch.meshgrid(torch.linspace(-1, 1, 300), torch.linspace(-1, 1, 400), indexing="ij")
     wall = 0.8 - 0.15 * (x * x + y * y) + 0.01 * torch.randn(1, 3, 300, 400)

@@ -26,7 +26,7 @@ class Compact(RefinedDetector):
     """
 
     def __init__(
-        self, size: Annotated[int, Between(32, 1024)] = 224, grid: int = 10, hard: bool = False
+        self, size: Annotated[int, Between(32, 1024)] = 192, grid: int = 10, hard: bool = False
     ) -> None:
         if size % 16:
             raise ValueError(f"expected a size that is a multiple of 16, got {size}")
@@ -39,8 +39,10 @@ class Compact(RefinedDetector):
         check_images(images)
         photos = at_least_float32(images)
         working, centre, extent = framed(photos, self.size)
-        logits, cells = self.network(working)
-        coarse = back_in_frame(logits, centre, extent)
+        # Where a small network is unsure, it errs differently on the mirror image.
+        logits, cells = self.network(torch.cat([working, working.flip(-1)]))
+        count = working.size(0)
+        coarse = back_in_frame((logits[:count] + logits[count:].flip(-1)) / 2, centre, extent)
         score = self.refiner(coarse, photos)
         maps = self.map_of(score, working, images)
-        return {"cells": cells, "coarse": coarse, "score": score, "map": maps}
+        return {"cells": cells[:count], "coarse": coarse, "score": score, "map": maps}
