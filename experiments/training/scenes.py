@@ -69,11 +69,7 @@ def pasted(scene: Tensor, ground: Tensor, smallest: float, largest: float) -> Te
     cut = _around_object(scene, 0)
     scale = random.uniform(smallest, largest) * ground.size(1) / max(cut.shape[1:])
     cut = _resized(cut, *(max(round(side * scale), 1) for side in cut.shape[1:]))
-    top, left = _place(cut, ground)
-    result = ground.clone()
-    place = result[:, top : top + cut.size(1), left : left + cut.size(2)]
-    place.lerp_(torch.cat([cut[:3], torch.ones_like(cut[3:])]), cut[3:])
-    return result
+    return _laid_on(ground, torch.cat([cut[:3], torch.ones_like(cut[3:])]), cut[3:])
 
 
 def distant(scene: Tensor, ground: Tensor) -> Tensor:
@@ -82,11 +78,7 @@ def distant(scene: Tensor, ground: Tensor) -> Tensor:
     small = _resized(_around_object(scene, 0.3), *(round(ground.size(1) * share) for share in shares))
     inward = 0.5 - pixel_positions(small[None])[0].abs()
     near_object = F.avg_pool2d(F.max_pool2d(small[3:], 5, 1, 2), 5, 1, 2)
-    top, left = _place(small, ground)
-    result = ground.clone()
-    place = result[:, top : top + small.size(1), left : left + small.size(2)]
-    place.lerp_(small, torch.maximum((4 * inward).clamp(max=1).prod(0), near_object))
-    return result
+    return _laid_on(ground, small, torch.maximum((4 * inward).clamp(max=1).prod(0), near_object))
 
 
 def slender(scene: Tensor, ground: Tensor) -> Tensor:
@@ -136,9 +128,12 @@ def _around_object(scene: Tensor, margin: float) -> Tensor:
     return scene
 
 
-def _place(part: Tensor, ground: Tensor) -> list[int]:
-    """The top and left of a place for ``part``, most often near the middle."""
-    return [round(random.betavariate(2, 2) * (ground.size(dim) - part.size(dim))) for dim in (1, 2)]
+def _laid_on(ground: Tensor, part: Tensor, opacity: Tensor) -> Tensor:
+    """A copy of ``ground`` with ``part`` at a random place, most often near the middle."""
+    top, left = (round(random.betavariate(2, 2) * (ground.size(dim) - part.size(dim))) for dim in (1, 2))
+    result = ground.clone()
+    result[:, top : top + part.size(1), left : left + part.size(2)].lerp_(part, opacity)
+    return result
 
 
 def _window(maps: Tensor, *shares: float) -> Tensor:
