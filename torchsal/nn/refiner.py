@@ -53,7 +53,7 @@ class HarmonicRefiner(nn.Module):
         detail: false leaves out the network, and with it all that was fitted to masks. Outlines are then no
             finer than ``size``, thin objects may be lost, and every channel is treated on its own.
         stages: the network's stages, 3 or 1. Three mend logits that are blurred or misplaced. One is for
-            logits that are sharp already, on 100x100 cells or more: it changes them less, and is faster.
+            sharp logits on about 100x100 cells or more: it changes them less, and is faster.
 
     >>> HarmonicRefiner()(torch.randn(2, 5, 6, 8), torch.rand(2, 3, 96, 128)).shape
     torch.Size([2, 5, 96, 128])
