@@ -10,7 +10,7 @@ import torchsal
 from torchsal.models.registry import model_to_resume
 from torchsal.models.weights import pack_weights
 
-STORED = Path(__file__).parents[1] / "release" / "stored"
+STORED = Path(__file__).parents[1] / "release" / "stored" / "0.1.0"
 
 
 @pytest.mark.parametrize("name", ["hypergraph", "chm-tuned", "submodular-paper"])

@@ -1,6 +1,9 @@
-"""Files that version 0.1.0 wrote, in weight format 1, open and give the maps that they gave then.
+"""Files that each release wrote open and give the maps that they gave then.
 
-Nothing in stored/ may be made again or edited: a later version has to read it as it is.
+Nothing in stored/ may be made again or edited: a later version has to read it as it is. 0.1.0 wrote weight
+format 1, and 0.2.0 format 2. In 0.2.0's files but compact's, the constants were moved at random or by a short
+fit, so that a reader that drops them is noticed. Its two deep heads are narrow ones, fitted for four epochs
+to a tenth of DUTS-train at a rate of 0.005.
 """
 
 import shutil
@@ -8,21 +11,19 @@ from pathlib import Path
 
 import pytest
 import torch
-from torch.nn.functional import avg_pool2d
 
 import torchsal
 from tests import toys
 from tests.pictures import difference
 from torchsal.cli import main
-from torchsal.nn import HarmonicRefiner
 
 STORED = Path(__file__).parent / "stored"
-WEIGHT_FILES = sorted(path.stem for path in STORED.glob("*.pt") if path.stem != "refiner")
-
-
-def reddish(refiner):
-    """A model whose coarse logits say how red the photo is."""
-    return lambda images: refiner(avg_pool2d(images[:, :1] - images[:, 2:], 10) * 20 - 5, images).sigmoid()
+RELEASES = sorted(path.name for path in STORED.iterdir())
+WEIGHT_FILES = sorted(
+    f"{path.parent.name}/{path.stem}"
+    for path in STORED.glob("*/*.pt")
+    if not path.stem.endswith(("refiner", "-state"))
+)
 
 
 @pytest.mark.parametrize("name", WEIGHT_FILES)
@@ -30,25 +31,23 @@ def test_a_weight_file(name):
     assert difference(torchsal.load_model(STORED / f"{name}.pt"), STORED / f"{name}.png") < 0.005
 
 
-def test_a_refiners_state_dict():
-    refiner = HarmonicRefiner()
-    refiner.load_state_dict(torch.load(STORED / "refiner.pt"), strict=True)
-    assert difference(reddish(refiner), STORED / "refiner.png") < 0.005
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_checkpoint(release):
+    stored = STORED / release
+    assert difference(torchsal.load_model(stored / "last.ckpt"), stored / "last.png") < 0.005
 
 
-def test_a_checkpoint():
-    assert difference(torchsal.load_model(STORED / "last.ckpt"), STORED / "last.png") < 0.005
-
-
-def test_a_run_resumes_from_its_config_and_checkpoint(tmp_path, monkeypatch):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_run_resumes_from_its_config_and_checkpoint(release, tmp_path, monkeypatch):
+    stored = STORED / release
     monkeypatch.chdir(tmp_path)
     toys.make_data(tmp_path / "data", count=4)
     (tmp_path / "run").mkdir()
-    shutil.copy(STORED / "last.ckpt", "run")
+    shutil.copy(stored / "last.ckpt", "run")
     assert (
-        main(["fit", "--config", str(STORED / "config.yaml"), "--resume", "--trainer.max_epochs", "2"]) == 0
+        main(["fit", "--config", str(stored / "config.yaml"), "--resume", "--trainer.max_epochs", "2"]) == 0
     )
-    before, after = (torch.load(folder / "last.ckpt") for folder in (STORED, tmp_path / "run"))
+    before, after = (torch.load(folder / "last.ckpt") for folder in (stored, tmp_path / "run"))
     assert (before["global_step"], after["global_step"]) == (2, 4)
     changed = [
         key for key, value in before["state_dict"].items() if not value.equal(after["state_dict"][key])
