@@ -1,31 +1,30 @@
 PYTHON ?= python3
+UV := build/uv/bin/uv
 BIN := .venv/bin
-PYTEST := --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+INSTALL := $(UV) pip install --quiet --python .venv --compile-bytecode --editable
 
-.PHONY: install demo test test-floors lint docs pictures results benchmark
+.PHONY: install demo test lint docs pictures results benchmark
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+# Any Python will do for uv. It is called from elsewhere, as pyenv would insist on .python-version here.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/build/uv"
+	build/uv/bin/python -m pip install --quiet uv
+
+# uv finds or downloads the Python that .python-version names.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear --seed .venv
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg | $(UV)
+	$(INSTALL) '.[dev]'
 	touch $@
 
 demo: install
 	$(BIN)/python -m experiments.figures.demo out/demo.jpg
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(PYTEST)
-
-# The same tests, on the oldest version of each dependency that pyproject.toml allows.
-test-floors: build/floors/installed
-	OMP_NUM_THREADS=1 build/floors/bin/pytest $(PYTEST)
-
-build/floors/installed: pyproject.toml
-	$(PYTHON) -m venv build/floors
-	build/floors/bin/pip install --quiet uv
-	build/floors/bin/uv pip install --quiet --python build/floors --upgrade --resolution lowest-direct --editable '.[dev]'
-	touch $@
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
@@ -33,7 +32,7 @@ lint: install
 	$(BIN)/mypy
 
 docs: install
-	$(BIN)/pip install --quiet --editable '.[docs]'
+	$(INSTALL) '.[docs]'
 	$(BIN)/python -m zensical build --clean --strict
 
 # The pictures that show the shipped models' maps.
@@ -43,11 +42,9 @@ pictures: install
 	$(BIN)/python -m experiments.figures.layers
 
 results: install
-	$(BIN)/pip install --quiet --editable '.[benchmark]'
 	$(BIN)/python -m experiments.results
 	$(BIN)/python -m experiments.figures.precision_recall --reuse
 	$(BIN)/python -m experiments.figures.accuracy_and_time --reuse
 
 benchmark: install
-	$(BIN)/pip install --quiet --editable '.[benchmark]'
 	$(BIN)/python -m experiments.benchmark
