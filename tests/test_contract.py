@@ -4,10 +4,8 @@ import copy
 import io
 import os
 import pickle
-import re
 import subprocess
 import sys
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -24,13 +22,9 @@ from torch.utils._pytree import tree_map
 import torchsal
 from tests.devices import like_deterministic_cuda, like_mps, like_onnx, like_tf32
 from torchsal import nn
+from torchsal.exporting.torchscript import read_script, to_script
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-# The operators that PyTorch has gained since 2.9, which refuses a script that names one in any branch.
-NEWER_OPERATORS = re.compile(
-    rb"lanczos|broadcast_shapes|powsum|philox|_mm_v2|foreach_(clone|mm)|matrix_sqrth|linalg_polar|miopen_ctc"
-    rb"|no_dropout_inplace|shallow_copy_data"
-)
 
 
 @dataclass
@@ -274,15 +268,8 @@ def test_soft_tends_to_hard(case, photos):
 
 @over(CASES)
 def test_scripts_and_reloads(case, photos):
-    module, file = case.build(), io.BytesIO()
-    torch.jit.save(torch.jit.script(module), file)
-    scripted = torch.jit.load(io.BytesIO(file.getvalue()))
-    archive = zipfile.ZipFile(file)
-    assert not [
-        name
-        for name in archive.namelist()
-        if name.endswith(".py") and NEWER_OPERATORS.search(archive.read(name))
-    ]
+    module = case.build()
+    scripted = read_script(to_script(module))
     portrait = photos[:2].mT.contiguous()
     assert_alike(scripted(*case.inputs(portrait)), module(*case.inputs(portrait)))
     assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0

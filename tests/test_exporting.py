@@ -1,28 +1,45 @@
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 from skimage import data
 from torch import nn
+from torch.nn.functional import interpolate
+from torch.testing import assert_close
 
 import torchsal
 from torchsal.cli import main
 from torchsal.exporting.check import CHECK_SHAPES, scenes
 
+LIBTORCH_EXAMPLE = Path(__file__).parents[1] / "examples" / "libtorch"
 WITHOUT_TORCHSAL = """
 import sys
 sys.modules.update(torchsal=None, kornia=None, timm=None)
 import torch
 
-scripted, program = torch.jit.load("model.pt"), torch.export.load("model.pt2").module()
-for images, expected, expected_gradient in torch.load("cases.pt"):
+program = torch.export.load("model.pt2").module()
+for images, expected in torch.load("cases.pt"):
     assert (program(images) - expected).abs().mean() < 1e-4
-    maps = scripted(images.requires_grad_())
-    assert (maps - expected).abs().mean() < 1e-4
-    (gradient,) = torch.autograd.grad(maps.sum(), images)
-    assert (gradient - expected_gradient).norm() < 0.01 * expected_gradient.norm()
 """
+
+
+class UsersNetwork(nn.Module):
+    shrink: torch.jit.Final[float]  # Python evaluates such annotations lazily, and the compiler needs them
+    offsets: list[float]
+
+    def __init__(self):
+        super().__init__()
+        self.shrink, self.offsets = 0.5, []
+        self.head = nn.Sequential(nn.Conv2d(3, 8, 4, 4), torchsal.nn.SaliencyContext(8), nn.Conv2d(8, 1, 1))
+        self.refiner = torchsal.nn.HarmonicRefiner(size=48, grid=6, stages=1)
+
+    def forward(self, images):
+        logits = self.head(interpolate(images, scale_factor=self.shrink, mode="bilinear"))
+        return self.refiner(logits + sum(self.offsets), images).sigmoid()
 
 
 class DiffersOnceScripted(nn.Module):
@@ -45,12 +62,75 @@ def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
         assert main(["export", "--weights", str(tmp_path / "weights.pt"), "--out", str(tmp_path / name)]) == 0
 
     photo = torch.from_numpy(data.chelsea()[::2, ::2]).permute(2, 0, 1) / 255
-    cases = []
+    scripted, cases = torchsal.load_export(tmp_path / "model.pt"), []
     for images in (photo[None].clone(), torch.stack([photo.mT, photo.mT.flip(0)] * 2)):
-        maps = model(images.requires_grad_())
-        cases.append((images.detach(), maps.detach(), *torch.autograd.grad(maps.sum(), images)))
+        expected, maps = model(images.requires_grad_()), scripted(images)
+        expected_gradient, gradient = (
+            torch.autograd.grad(each.sum(), images)[0] for each in (expected, maps)
+        )
+        assert (maps - expected).abs().mean() < 1e-4
+        assert (gradient - expected_gradient).norm() < 0.01 * expected_gradient.norm()
+        cases.append((images.detach(), expected.detach()))
     torch.save(cases, tmp_path / "cases.pt")
     subprocess.run([sys.executable, "-c", WITHOUT_TORCHSAL], cwd=tmp_path, check=True)
+
+
+@pytest.mark.skipif(
+    sys.platform == "win32" or not shutil.which("c++"), reason="needs make and a C++ compiler"
+)
+@torch.no_grad()
+def test_the_libtorch_example_draws_the_models_map(tmp_path):
+    model, folder = torchsal.create_model(), shutil.copytree(LIBTORCH_EXAMPLE, tmp_path / "example")
+    torchsal.export(model, folder / "model.pt")
+    Image.fromarray(data.coffee()).save(folder / "photo.ppm")
+    subprocess.run(["make", "--always-make", f"TORCH={torch.__path__[0]}"], cwd=folder, check=True)
+    subprocess.run(["./saliency", "model.pt", "photo.ppm", "map.pgm"], cwd=folder, check=True)
+
+    expected = model(torchsal.read_image(folder / "photo.ppm")[None])[0]
+    assert 0.1 < expected.mean() < 0.9
+    assert_close(torchsal.read_map(folder / "map.pgm"), expected, atol=1 / 255, rtol=0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_users_network_becomes_torchscript_without_a_warning(tmp_path, photos):
+    network = UsersNetwork().eval()
+    torchsal.export(network, tmp_path / "network.pt")
+    assert_close(torchsal.load_export(str(tmp_path / "network.pt"))(photos), network(photos))
+
+
+@pytest.mark.parametrize("name", ["model.pt", "model.pt2"])
+def test_an_export_opens_under_any_name_unless_it_is_damaged(tmp_path, photos, name):
+    model, path = nn.Conv2d(3, 1, 3), tmp_path / "renamed.bin"
+    torchsal.export(model, tmp_path / name)
+    content = (tmp_path / name).rename(path).read_bytes()
+    assert_close(torchsal.load_export(path)(photos), model(photos))
+
+    weight = model.weight.detach().numpy().tobytes()
+    for damaged in (content.replace(weight, weight[::-1]), content[:-100], b""):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"renamed\.bin is damaged"):
+            torchsal.load_export(path)
+
+
+def test_each_loader_names_the_other(tmp_path):
+    torchsal.save_weights(torchsal.create_model("svm"), tmp_path / "weights.pt")
+    torchsal.export(nn.Conv2d(3, 1, 1), tmp_path / "export.pt")
+    with pytest.raises(ValueError, match="load_model"):
+        torchsal.load_export(tmp_path / "weights.pt")
+    with pytest.raises(ValueError, match="load_export"):
+        torchsal.load_model(tmp_path / "export.pt")
+
+
+def test_a_torch_without_torchscript_points_to_pt2(tmp_path, monkeypatch):
+    model = nn.Conv2d(3, 1, 1)
+    torchsal.export(model, tmp_path / "earlier.pt")
+    monkeypatch.delattr("torch.jit._script.script")
+    monkeypatch.setitem(sys.modules, "torch.jit._serialization", None)
+    with pytest.raises(ImportError, match=r"as \.pt2"):
+        torchsal.export(model, tmp_path / "model.pt")
+    with pytest.raises(ImportError, match=r"as \.pt2"):
+        torchsal.load_export(tmp_path / "earlier.pt")
+    assert torchsal.export(model, tmp_path / "model.pt2") < 1e-6
 
 
 @pytest.mark.parametrize(

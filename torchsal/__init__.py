@@ -6,7 +6,7 @@
 
 from torchsal import functional, nn
 from torchsal.data import read_image, read_map, read_mask, write_image
-from torchsal.exporting import export
+from torchsal.exporting import export, load_export
 from torchsal.models import create_model, list_models, load_model, save_weights
 
 __version__ = "0.2.0"
@@ -16,6 +16,7 @@ __all__ = [
     "export",
     "functional",
     "list_models",
+    "load_export",
     "load_model",
     "nn",
     "read_image",

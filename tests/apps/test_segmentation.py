@@ -111,7 +111,9 @@ def test_the_images_own_transparency_is_kept():
 def test_a_batch_gives_each_images_cutout():
     maps = torch.stack([disc(8, side=32), 0 * disc(8, side=32)])
     images = RED * maps + 1 - maps
-    torch.testing.assert_close(cutout(images, maps), torch.stack(list(map(cutout, images, maps))))
+    torch.testing.assert_close(
+        cutout(images, maps), torch.stack(list(map(cutout, images, maps, strict=True)))
+    )
 
 
 @pytest.mark.parametrize(("margin", "shape"), [(0, (10, 20)), (4, (16, 28)), (0.1, (14, 24))])

@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from tests.devices import like_onnx, like_tf32
+from torchsal.exporting.torchscript import read_script, to_script
 from torchsal.functional.linalg import matmul, solve_positive_definite, squared_distances
 
 
@@ -15,8 +16,14 @@ def test_distances_survive_a_far_origin():
     assert_close(squared_distances(points), expected, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("function", [matmul, torch.jit.script(matmul)])
-def test_matmul_keeps_float32_under_autocast(function):
+class Product(torch.nn.Module):
+    def forward(self, left, right):
+        return matmul(left, right)
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_matmul_keeps_float32_under_autocast(scripted):
+    function = read_script(to_script(Product())) if scripted else matmul
     left, right = torch.randn(2, 3, 40, 50), torch.randn(2, 3, 50, 6)
     with torch.autocast("cpu"):
         products = [function(left, right) for _ in range(3)]  # TorchScript optimises from the third call
@@ -40,6 +47,7 @@ def test_batched_solves_finish_after_the_thread_count_is_set():
     program = """
 import torch
 from tests.devices import like_onnx, like_tf32
+from torchsal.exporting.torchscript import read_script, to_script
 from torchsal.functional.linalg import solve_positive_definite
 torch.set_num_threads(2)
 for size in (64, 65, 300):

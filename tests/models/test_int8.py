@@ -8,6 +8,7 @@ from torch.nn.functional import cosine_similarity
 from torch.testing import assert_close
 
 import torchsal
+from torchsal.exporting.torchscript import read_script, to_script
 from torchsal.models.backbone import Backbone
 from torchsal.models.int8 import Int8Linear
 
@@ -52,12 +53,11 @@ def test_a_weight_file_keeps_the_option_and_the_float_weights(photos, tmp_path):
 
 def test_it_is_copied_scripted_and_exported():
     layer, tokens = Int8Linear(nn.Linear(24, 8).requires_grad_(False)), torch.randn(3, 5, 24)
-    expected, script, program = layer(tokens), io.BytesIO(), io.BytesIO()
-    torch.jit.save(torch.jit.script(layer), script)
+    expected, program = layer(tokens), io.BytesIO()
     free = ({0: torch.export.Dim.DYNAMIC},)
     torch.export.save(torch.export.export(layer, (tokens[:2],), dynamic_shapes=free), program)
-    script.seek(0), program.seek(0)
-    for twin in (copy.deepcopy(layer), torch.jit.load(script), torch.export.load(program).module()):
+    program.seek(0)
+    for twin in (copy.deepcopy(layer), read_script(to_script(layer)), torch.export.load(program).module()):
         assert_close(twin(tokens), expected)
 
 

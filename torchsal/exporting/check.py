@@ -8,8 +8,8 @@ from torch.nn.functional import interpolate
 
 from torchsal.functional.maps import pixel_positions
 
-Shape = tuple[int, int, int]  # batch, height and width
-Program = Callable[[Tensor], Tensor]
+type Shape = tuple[int, int, int]  # batch, height and width
+type Program = Callable[[Tensor], Tensor]
 
 EXAMPLE_SHAPE = (2, 150, 200)  # a batch of one would be taken for a constant
 CHECK_SHAPES = ((1, 300, 400), (3, 97, 61), (1, 64, 64))

@@ -10,7 +10,7 @@ import torch
 from onnxscript import opset18
 
 op: Any = opset18  # its annotations know nothing of the Python numbers and lists that it takes
-Value = Any  # a tensor of the graph that is being built
+type Value = Any  # a tensor of the graph that is being built
 
 
 def _exp2(power: Value) -> Value:

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from torch import nn
 
 from torchsal.data.atomic import atomic_write
-from torchsal.exporting import pytorch
 from torchsal.exporting.check import CHECK_SHAPES, Program, Shape, largest_difference
+from torchsal.exporting.loading import is_pytorch_export
+from torchsal.exporting.program import read_program, to_program
+from torchsal.exporting.torchscript import read_script, to_script
 from torchsal.models.int8 import Int8Linear
 
 
@@ -58,9 +60,9 @@ def export(model: nn.Module, path: str | PathLike[str]) -> float:
 def _format_of(path: Path, model: nn.Module) -> Format:
     match path.suffix.lower():
         case ".pt":
-            return Format(pytorch.to_script, pytorch.read_script, pytorch.is_pytorch_export)
+            return Format(to_script, read_script, is_pytorch_export)
         case ".pt2":
-            return Format(pytorch.to_program, pytorch.read_program, pytorch.is_pytorch_export)
+            return Format(to_program, read_program, is_pytorch_export)
         case ".onnx":
             from torchsal.exporting.onnx_format import is_onnx_export, read_onnx, to_onnx
 

@@ -2,7 +2,6 @@
 
 import pickle
 import warnings
-import zipfile
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
@@ -10,12 +9,12 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor, nn
 
+from torchsal.data.archives import checked_entries
 from torchsal.data.atomic import atomic_write
 from torchsal.models.migration import stored_options
 
 FORMAT_VERSION = 2
 CHECKPOINT_KEY = "torchsal"  # where a Lightning checkpoint holds the same record
-IS_FOLDER = 0x10  # torch.load leaves a zip entry with this flag unread
 
 
 class Weights(TypedDict):
@@ -84,22 +83,17 @@ def read_archive(path: str | PathLike[str]) -> Any:
     """``torch.load`` onto the CPU, running no code from the file, with one clear error if it is unsound."""
     with Path(path).open("rb") as file:
         try:
-            # torch.load ignores the archive's checksums, so a flipped bit would become a wrong weight.
-            archive = zipfile.ZipFile(file)
-            if archive.testzip() or any(
-                e.file_size and e.external_attr & IS_FOLDER for e in archive.infolist()
-            ):
-                raise zipfile.BadZipFile("its contents fail their check")
-        except Exception as error:  # zipfile raises half a dozen types on damaged headers
+            checked_entries(file)
+        except ValueError as error:
             raise ValueError(f"{path} is damaged, or is not a weight file ({error})") from None
         file.seek(0)
         try:
             with warnings.catch_warnings(action="ignore"):
                 return torch.load(file, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError):
+        except pickle.UnpicklingError, RuntimeError:
             raise ValueError(
                 f"{path} is not a torchsal weight file: it holds more than tensors and plain values,"
-                " as an exported or pickled model does"
+                " as a pickled model does, or an export, which opens with load_export"
             ) from None
 
 

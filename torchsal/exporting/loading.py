@@ -1,0 +1,52 @@
+"""Recognising and opening the files of PyTorch's two formats."""
+
+import zipfile
+from collections.abc import Iterable
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+
+from torch import nn
+
+from torchsal.data.archives import checked_entries
+from torchsal.exporting.program import read_program
+from torchsal.exporting.torchscript import read_script
+
+# An entry that only the format's own archives have.
+SCRIPT_ENTRY = "/constants.pkl"
+PROGRAM_ENTRY = "/archive_format"
+
+
+def load_export(path: str | PathLike[str]) -> nn.Module:
+    """Open a ``.pt`` or ``.pt2`` file that ``export`` wrote. It is a program, so open only one you trust.
+
+    Args:
+        path: the file. Its contents decide how it is read, and not its suffix.
+
+    Returns:
+        A module that maps images to maps. TorchScript is loaded onto the CPU, and ``to`` moves it. A ``.pt2``
+        program stays on the device that it was written from.
+    """
+    content = Path(path).read_bytes()
+    try:
+        entries = checked_entries(BytesIO(content))
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is damaged, or is not a .pt or .pt2 export ({error}); ONNX files open in ONNX Runtime"
+        ) from None
+    if _has(entries, SCRIPT_ENTRY):
+        return read_script(content, "cpu")
+    if _has(entries, PROGRAM_ENTRY):
+        return read_program(content)
+    raise ValueError(f"{path} is not an exported model; weight files and checkpoints open with load_model")
+
+
+def is_pytorch_export(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _has(archive.namelist(), SCRIPT_ENTRY, PROGRAM_ENTRY)
+
+
+def _has(entries: Iterable[str], *endings: str) -> bool:
+    return any(entry.endswith(endings) for entry in entries)
