@@ -17,8 +17,9 @@ from torchsal.data.augment import Augment
 from torchsal.data.datasets import PhotoDataset, SaliencyDataset, TrainingDataset
 from torchsal.data.labelled_sets import Data, LabelledSet, at_home, hold_out
 from torchsal.data.pairs import Pair
+from torchsal.lightning.workers import worker_options
 
-Loaders = DataLoader[Any] | list[DataLoader[Any]]
+type Loaders = DataLoader[Any] | list[DataLoader[Any]]
 
 
 class SaliencyDataModule(LightningDataModule):
@@ -114,9 +115,8 @@ class SaliencyDataModule(LightningDataModule):
             self.batch_size,
             sampler=sampler,
             collate_fn=_collate_with_ignored if mixed else None,
-            num_workers=self.workers,
-            persistent_workers=self.workers > 0,
             generator=torch.Generator().manual_seed(hash((seed, sampler.epoch, sampler.rank)) % 2**32),
+            **worker_options(self.workers),
         )
 
     def val_dataloader(self) -> Loaders:
@@ -128,14 +128,16 @@ class SaliencyDataModule(LightningDataModule):
     def predict_dataloader(self) -> DataLoader[Any]:
         if not self.photos:
             raise ValueError("expected photos to predict: pass a folder that holds some as `predict`")
-        return DataLoader(PhotoDataset(self.photos), num_workers=self.workers)
+        return DataLoader(PhotoDataset(self.photos), **worker_options(self.workers))
 
     def _scoring_loaders(self, part: str) -> Loaders:
         """Each image once over all processes, and one at a time, as their sizes differ."""
         datasets = [SaliencyDataset(pairs, one.ignore) for one, pairs in self.sets[part].items()]
         loaders = [
             DataLoader(
-                dataset, sampler=ShareSampler(dataset, *_processes(self.trainer)), num_workers=self.workers
+                dataset,
+                sampler=ShareSampler(dataset, *_processes(self.trainer)),
+                **worker_options(self.workers),
             )
             for dataset in datasets
         ]

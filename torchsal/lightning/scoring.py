@@ -17,6 +17,7 @@ from torchsal.data.masks import read_labels
 from torchsal.data.pairs import Pair
 from torchsal.lightning.datamodule import ShareSampler
 from torchsal.lightning.report import RANKED_BY, Report
+from torchsal.lightning.workers import worker_options
 from torchsal.metrics import image_statistics
 from torchsal.models.detector import Detector
 
@@ -102,9 +103,11 @@ class Scoring(LightningModule):
         )
         dataset = _Groups(self.task, groups, photos=len(self.models) > 0)
         sampler = ShareSampler(dataset, trainer.world_size, trainer.global_rank)
-        return DataLoader(dataset, side_by_side, sampler=sampler, num_workers=self.workers, collate_fn=_Step)
+        return DataLoader(
+            dataset, side_by_side, sampler=sampler, collate_fn=_Step, **worker_options(self.workers)
+        )
 
-    def test_step(self, step: "_Step") -> None:
+    def test_step(self, step: _Step) -> None:
         groups = step.groups
         if len(groups) < 2:
             self._score(groups[0])
