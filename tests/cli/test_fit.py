@@ -270,3 +270,9 @@ def test_a_damaged_config_is_a_message_and_never_a_traceback(tmp_path):
             text[generator.randrange(len(text))] = generator.choice("{}[]:,-&*!% \n0x")
         (tmp_path / "toy.yaml").write_text("".join(text))
         assert main(command("run", "--data.train", "nowhere")) == 1
+
+
+def test_no_library_adds_a_warning_or_a_leak_report():
+    arguments = ["fit", "--model", "svm", "--data.train", "data", "--out", "run", "--trainer.max_steps", "1"]
+    done = subprocess.run([sys.executable, "-m", "torchsal", *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -1,5 +1,6 @@
 """The ``torchsal`` command. Each sub-command is a module with ``main(argv) -> exit status``."""
 
+import atexit
 import gc
 import sys
 from argparse import ArgumentTypeError
@@ -14,7 +15,7 @@ COMMANDS = {
     "predict": "write saliency maps, masks or overlays for photos and folders",
     "evaluate": "score models or saved maps against masks",
     "fit": "train or fine-tune a model",
-    "export": "write a model as TorchScript or a torch.export program",
+    "export": "write a model as ONNX, TorchScript or a torch.export program",
     "cutout": "cut the salient object out, on a transparent background",
     "crop": "crop to the best window of a size or aspect ratio",
     "retarget": "resize by seam carving, sparing the salient object",
@@ -51,6 +52,7 @@ def _load(name: str) -> ModuleType:
         try:
             import_module(name)
             gc.freeze()
+            atexit.register(gc.unfreeze)  # or triton would report its frozen objects as leaks
         finally:
             gc.enable()
     return import_module(name)

@@ -16,7 +16,7 @@ IGNORED_WARNINGS = (
     "exists and is not empty",
     "Total length of `list` across ranks is zero",
     "it is recommended to use `Trainer.devices=1",
-    "isinstance.treespec, LeafSpec",
+    "The dirpath has changed",
 )
 
 
