@@ -13,8 +13,6 @@ from torch.utils._pytree import tree_leaves
 aten = torch.ops.aten
 HOST = torch.device("cpu", 0)  # what a tensor on the host gives as its device; any other stands for the GPU
 
-# PyTorch 2.9 has no MPS kernel for these, or none that repeats the border.
-MISSING_ON_MPS = {aten._upsample_bilinear2d_aa_backward, aten.grid_sampler_2d, aten.cholesky_inverse}
 # CUDA raises for these in deterministic mode. PyTorch itself swaps bilinear enlarging and replicated padding.
 NOT_DETERMINISTIC = {
     aten._upsample_bilinear2d_aa_backward,
@@ -84,7 +82,7 @@ def _is_on_host(tensor):
 
 @contextmanager
 def like_mps():
-    """Apple's MPS: tensors say ``is_mps``, float64 is refused, and so are operators without a kernel.
+    """Apple's MPS: tensors say ``is_mps``, and float64 is refused.
 
     Tensors made before entering count as being on the device. ``tensor.cpu()`` leaves it.
     """
@@ -92,11 +90,8 @@ def like_mps():
 
     def run(operator, args, kwargs):
         result = operator(*args, **kwargs)
-        if not placement.on_host:
-            if operator.overloadpacket in MISSING_ON_MPS:
-                raise NotImplementedError(f"{operator} is not implemented for MPS")
-            if any(part.dtype == torch.float64 for part in _tensors(result)):
-                raise TypeError(f"MPS has no float64, which {operator} made")
+        if not placement.on_host and any(part.dtype == torch.float64 for part in _tensors(result)):
+            raise TypeError(f"MPS has no float64, which {operator} made")
         return result
 
     is_mps = property(lambda tensor: not _is_on_host(tensor))
@@ -154,7 +149,7 @@ def like_deterministic_cuda():
 
 @cache
 def _translated():
-    from onnxscript._framework_apis.torch_2_9 import get_torchlib_ops
+    from onnxscript._framework_apis.torch_2_11 import get_torchlib_ops
 
     decomposed = {
         operator.name() for operator in torch._decomp.decomposition_table if hasattr(operator, "_schema")

@@ -3,7 +3,7 @@ import torch
 from torch.nn.functional import grid_sample, interpolate
 from torch.testing import assert_close
 
-from tests.devices import like_deterministic_cuda, like_mps, like_onnx
+from tests.devices import like_deterministic_cuda, like_onnx
 from torchsal.functional.resampling import resize, resize_nearest, sample
 
 
@@ -12,15 +12,14 @@ def with_gradients(function, *inputs):
     return output, torch.autograd.grad(output.square().sum(), inputs)
 
 
-@pytest.mark.parametrize("device", [like_mps, like_deterministic_cuda])
 @pytest.mark.parametrize("size", [(5, 7), (40, 9), (1, 1), (23, 31)])
-def test_resizing_trains_where_the_kernel_does_not(device, size):
+def test_resizing_trains_where_the_kernel_does_not(size):
     maps = torch.rand(2, 3, 23, 31, requires_grad=True)
 
     def kernel(maps):
         return interpolate(maps, size, mode="bilinear", antialias=True)
 
-    with device():
+    with like_deterministic_cuda():
         found = with_gradients(lambda maps: resize(maps, *size), maps)
         with pytest.raises(RuntimeError):
             with_gradients(kernel, maps)
@@ -36,10 +35,9 @@ def test_a_steep_shrink_stays_within_the_shared_memory_of_cuda(dtype, shape):
     assert_close(small, interpolate(maps.double(), (8, 8), mode="bilinear", antialias=True).to(dtype))
 
 
-@pytest.mark.parametrize("device", [like_mps, like_deterministic_cuda])
-def test_sampling_trains_where_the_kernel_does_not(device):
+def test_sampling_trains_where_the_kernel_does_not():
     maps, at = torch.rand(2, 3, 5, 7, requires_grad=True), (3 * torch.rand(2, 4, 9, 2) - 1.5).requires_grad_()
-    with device():
+    with like_deterministic_cuda():
         found = with_gradients(sample, maps, at)
     assert_close(
         found, with_gradients(lambda *both: grid_sample(*both, "bilinear", "border", False), maps, at)

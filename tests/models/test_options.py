@@ -63,9 +63,9 @@ def test_a_weight_files_options_are_checked_too(size, tmp_path):
     ],
 )
 def test_a_new_model_needs_only_annotations(options, message):
-    def build(
-        depth: int, grid: int | None, heads: tuple[int, ...], gain: float, edge: Literal["zero", "mirror"]
-    ):
+    type Edge = Literal["zero", "mirror"]
+
+    def build(depth: int, grid: int | None, heads: tuple[int, ...], gain: float, edge: Edge):
         pass
 
     check_options("new", build, {"depth": 16, "grid": None, "heads": [1, 2], "gain": 3, "edge": "zero"})

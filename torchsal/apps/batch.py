@@ -21,8 +21,8 @@ from torchsal.data.images import read_dpi, read_image
 from torchsal.data.writing import check_format, write_image
 from torchsal.models.detector import Detector
 
-Render = Callable[[Tensor, Tensor], Tensor]  # a photo (3,H,W) and its map (1,H,W) -> a picture to write
-Failures = dict[Job, str | None]
+type Render = Callable[[Tensor, Tensor], Tensor]  # a photo (3,H,W) and its map (1,H,W) -> a picture to write
+type Failures = dict[Job, str | None]
 
 PIXELS_IN_FLIGHT = 40_000_000  # photos are worked on side by side only while together they are this small
 BATCH_PHOTOS = 8
@@ -114,7 +114,7 @@ def _batches(jobs: list[Job], most: int) -> Iterator[tuple[list[Job], int]]:
     for job in jobs:
         try:
             pixels = count_pixels(job.source)
-        except (ValueError, OSError):  # reading it fails again, and is reported then
+        except ValueError, OSError:  # reading it fails again, and is reported then
             pixels = 0
         if batch and (len(batch) == most or total + pixels > BATCH_PIXELS):
             yield batch, total

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import yaml
-from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace, get_loader, set_parsing_settings
+from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace, get_loader
 from pytorch_lightning import Trainer
 
 from torchsal.cli.parser import Parser, parse_path
@@ -31,7 +31,6 @@ class ConfigParser(Parser):
             exit_on_error=False,
             formatter_class=DefaultHelpFormatter,
         )
-        set_parsing_settings(instantiate_subclass_spec_in_any=False)
         self.lists: dict[str, bool] = {}
         self.add_argument("--config", action="config", help=f"a YAML file, or one of {', '.join(_shipped())}")
         self.add_list("option", "KEY=VALUE", "a model option, such as preset=paper or hard=true")

@@ -48,7 +48,9 @@ def _format_table(title: str, scores: Mapping[str, Mapping[str, float]]) -> str:
         values = [column[key] for column in scores.values()]
         rows.append([key, *(f"{value:.4f}" if isinstance(value, float) else str(value) for value in values)])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([key.ljust(first), *map(str.rjust, cells, widths)]) for key, *cells in rows)
+    return "\n".join(
+        "  ".join([key.ljust(first), *map(str.rjust, cells, widths, strict=True)]) for key, *cells in rows
+    )
 
 
 def _parser() -> ConfigParser:

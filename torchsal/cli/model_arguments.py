@@ -66,7 +66,7 @@ def parse_option(text: str) -> tuple[str, Any]:
         return key, value.lower() == "true"
     try:
         return key, ast.literal_eval(value)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return key, value
 
 

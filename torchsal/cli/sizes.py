@@ -2,8 +2,8 @@
 
 import re
 from argparse import ArgumentTypeError
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from torchsal.apps.checks import check_output_size
 from torchsal.cli.parser import argument_type
@@ -13,8 +13,7 @@ _BY = r"\s*[xX\N{MULTIPLICATION SIGN}]\s*"
 _SIDE = rf"(?:(\d{{1,9}})|{_NUMBER}%)"
 
 
-@dataclass(frozen=True)  # older jsonargparse would turn a named tuple into a plain one
-class Size:
+class Size(NamedTuple):
     """Each side is a number of pixels (int) or a share of the photo's side (Fraction)."""
 
     width: int | Fraction

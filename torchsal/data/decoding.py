@@ -49,7 +49,7 @@ def open_image(path: str | PathLike[str]) -> Iterator[ImageFile.ImageFile]:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except Image.DecompressionBombError, Image.DecompressionBombWarning:
             raise ValueError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
         except UnidentifiedImageError:
             raise ValueError(

@@ -75,7 +75,7 @@ class LabelledSet:
         return find_pairs(at_home(self.folder), masks, maps, need_images, ignore=self.ignore, only=self.only)
 
 
-Data = LabelledSet | str | PathLike[str]
+type Data = LabelledSet | str | PathLike[str]
 
 
 def at_home(path: str | PathLike[str]) -> Path:

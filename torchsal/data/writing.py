@@ -70,7 +70,7 @@ def written_by_torchsal(path: str | PathLike[str]) -> bool:
             if image.format in ("TIFF", "WEBP"):
                 return image.getexif().get(Tag.Software) == SIGNATURE
             return image.info.get("comment") in (SIGNATURE, SIGNATURE.encode())
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return False
 
 

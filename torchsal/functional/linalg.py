@@ -103,7 +103,7 @@ def invert_positive_definite(matrix: Tensor) -> Tensor:
     if is_onnx():
         inverse = inverse_factor(matrix)
         return inverse.mT @ inverse
-    if matrix.is_mps or rounds_products(matrix):  # cholesky_inverse is missing, or its gradient rounded
+    if rounds_products(matrix):  # the gradient of cholesky_inverse would be rounded
         identity = torch.eye(matrix.size(-1), dtype=matrix.dtype, device=matrix.device)
         return solve_positive_definite(matrix, identity.expand_as(matrix))
     factor, failure = torch.linalg.cholesky_ex(matrix)

@@ -17,10 +17,7 @@ def resize(maps: Tensor, height: int, width: int) -> Tensor:
 
 def enlarge(maps: Tensor, height: int, width: int, align_corners: bool = False) -> Tensor:
     """Resample (B,C,H,W) bilinearly without the cost of averaging."""
-    if torch.jit.is_scripting():  # a script of ``interpolate`` names operators that older PyTorch lacks
-        return torch.ops.aten.upsample_bilinear2d(maps, [height, width], align_corners)
-    else:
-        return interpolate(maps, [height, width], mode="bilinear", align_corners=align_corners)
+    return interpolate(maps, [height, width], mode="bilinear", align_corners=align_corners)
 
 
 def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
@@ -35,8 +32,7 @@ def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
 
 def sample(maps: Tensor, at: Tensor) -> Tensor:
     """Read (B,C,H,W) bilinearly at the places (B,h,w,2), as x and y from -1 to 1; the border repeats."""
-    # In older PyTorch, the kernel on MPS cannot repeat the border.
-    if not (maps.is_mps or lacks_resampling_gradient(maps) or lacks_resampling_gradient(at)):
+    if not (lacks_resampling_gradient(maps) or lacks_resampling_gradient(at)):
         return grid_sample(maps, at, padding_mode="border", align_corners=False)
     left, right, across = _neighbours(at[..., 0], maps.size(3))
     top, bottom, down = _neighbours(at[..., 1], maps.size(2))

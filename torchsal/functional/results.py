@@ -1,14 +1,11 @@
 """Named tuples that an exported program may return."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 
-Result = TypeVar("Result", bound=type)
 
-
-def exportable(result: Result) -> Result:
+def exportable[Result: type](result: Result) -> Result:
     """Let ``torch.export.save`` store a named tuple, as a dataclass: only those can be registered with it."""
     dataclass(result, init=False, repr=False, eq=False)
     torch.export.register_dataclass(result, serialized_type_name=f"torchsal.{result.__name__}")

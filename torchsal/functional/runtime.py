@@ -50,12 +50,9 @@ def rounds_products(tensor: Tensor) -> bool:
 
 
 def lacks_resampling_gradient(tensor: Tensor) -> bool:
-    """Whether antialiasing and ``grid_sample`` need a backward pass that the device would refuse.
-
-    MPS has none, and CUDA has no deterministic one.
-    """
+    """Whether antialiasing and ``grid_sample`` need a deterministic backward pass, which CUDA lacks."""
     if torch.jit.is_scripting():
-        return tensor.requires_grad and tensor.is_mps
+        return False
     else:
-        refused = tensor.is_mps or torch.are_deterministic_algorithms_enabled()
-        return refused and tensor.requires_grad and not torch.compiler.is_exporting()
+        refused = tensor.requires_grad and torch.are_deterministic_algorithms_enabled()
+        return refused and not torch.compiler.is_exporting()

@@ -23,7 +23,7 @@ from torchsal.lightning.trainer import running_trainer
 from torchsal.metrics import bootstrap, boundary, thresholds
 from torchsal.metrics.scores import check_keys
 
-Method = nn.Module | str | PathLike[str]
+type Method = nn.Module | str | PathLike[str]
 SET_NAME = "{set}"  # in the path of saved maps
 
 

@@ -117,7 +117,7 @@ def _reported(folder: Path) -> dict[str, str]:
 def _read_object(path: Path) -> dict[str, Any]:
     try:
         found = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return found if isinstance(found, dict) else {}
 

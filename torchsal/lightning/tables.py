@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torchsal.metrics import SCORES
 
-Scores = Mapping[str, Mapping[str, Mapping[str, float]]]  # by set, by method, by key
+type Scores = Mapping[str, Mapping[str, Mapping[str, float]]]  # by set, by method, by key
 
 TABLES = ("table.md", "table.tex")
 USUAL_KEYS = ("max_f", "mae", "s_measure", "max_e", "weighted_f")

@@ -13,7 +13,9 @@ from torchsal.metrics.structure import s_measure
 from torchsal.metrics.thresholds import f_measure
 from torchsal.metrics.weighted import weighted_f
 
-Statistic = Callable[[Comparison], Tensor]  # gives (B,) or (B,256), which is kept under the function's name
+type Statistic = Callable[
+    [Comparison], Tensor
+]  # gives (B,) or (B,256), which is kept under the function's name
 
 
 class Score(NamedTuple):

@@ -170,7 +170,7 @@ def _raw(tensor: Tensor) -> memoryview:
 def _naming_missing_stages(name: str, stages: Sequence[int]) -> Iterator[None]:
     try:
         yield
-    except (IndexError, AssertionError):
+    except IndexError, AssertionError:
         raise ValueError(f"the backbone {name!r} lacks some of the stages {list(stages)}") from None
 
 

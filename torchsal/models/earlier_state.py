@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from torchsal.models.migration import FORMAT_1_DEFAULTS, with_format_1_defaults
 
-Build = Callable[[str, dict[str, Any]], nn.Module]
+type Build = Callable[[str, dict[str, Any]], nn.Module]
 OPTIONAL = ("backbone.", "refiner.detail.")  # a state may leave these parts out
 
 

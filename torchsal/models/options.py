@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from inspect import signature
 from numbers import Integral, Real
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, Union, get_args, get_origin
 
 
 class Between(NamedTuple):
@@ -32,6 +32,7 @@ LIMITS = {  # by the option's name, in any model
 OTHER_LIMITS = {int: Between(0, 1024), float: Between(0, 10**9)}
 LONGEST_LIST = 16
 
+# Not `type` statements, whose names would hide the limits in `help`.
 Size = Annotated[int, LIMITS["size"]]
 Grid = Annotated[int, LIMITS["grid"]]
 
@@ -53,6 +54,8 @@ def check_options(model: str, build: Callable[..., Any], options: dict[str, Any]
 
 
 def _kind(annotation: Any, limits: Between | None) -> _Kind:
+    if isinstance(annotation, TypeAliasType):
+        return _kind(annotation.__value__, limits)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _kind(arguments[0], arguments[1])
@@ -61,7 +64,7 @@ def _kind(annotation: Any, limits: Between | None) -> _Kind:
             " or ".join(map(repr, arguments)),
             lambda value: value in arguments and not isinstance(value, float),
         )
-    if origin in (Union, UnionType):
+    if origin is Union:
         kinds = [_kind(argument, limits) for argument in arguments]
         return _Kind(
             " or ".join(kind.description for kind in kinds),

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 Preset = Literal["default", "paper"]
-Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 
-def paper_preset(**values: Any) -> Callable[[Constructor], Constructor]:
+def paper_preset[Constructor: Callable[..., None]](**values: Any) -> Callable[[Constructor], Constructor]:
     """Decorate an ``__init__(self, preset, ...)`` so that ``"paper"`` gives unset options these values."""
 
     def decorate(construct: Constructor) -> Constructor:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from torch import Tensor, nn
 
@@ -18,7 +18,6 @@ SHIPPED = Path(__file__).parent / "shipped"
 DEFAULT_MODEL = "compact"
 
 Shipped = Literal["trained", "tuned"]
-Model = TypeVar("Model", bound=type[nn.Module])
 
 
 class Registered(NamedTuple):
@@ -29,7 +28,9 @@ class Registered(NamedTuple):
 MODELS: dict[str, Registered] = {}
 
 
-def register(name: str, shipped: Shipped | None = None, **defaults: Any) -> Callable[[Model], Model]:
+def register[Model: type[nn.Module]](
+    name: str, shipped: Shipped | None = None, **defaults: Any
+) -> Callable[[Model], Model]:
     """A class decorator that makes a model known to ``create_model`` and to every command.
 
     Args:

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from torchsal.apps.selection.network import Prompts
 
-Point = tuple[float, float]
-Box = tuple[float, float, float, float]
+type Point = tuple[float, float]
+type Box = tuple[float, float, float, float]
 
 MOST_CLICKS = 256
 SAMPLES = 8  # points that stand for the scribbles of each kind
