@@ -14,7 +14,7 @@ from experiments.benchmarks.modules import costs
 from experiments.benchmarks.subjects import FEATURE_LAYERS, GRAPH_LAYERS, IMAGE_LAYERS, MODELS
 from experiments.common.tables import publish
 
-Table = Callable[[str | None], str]  # from the name of its one wanted row, or None for all
+type Table = Callable[[str | None], str]  # from the name of its one wanted row, or None for all
 
 PUBLISHED: dict[str, Table] = {
     "machine": lambda _: machine(),

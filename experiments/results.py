@@ -4,7 +4,15 @@ import argparse
 from collections.abc import Callable
 
 import torchsal
-from experiments.accuracy import ablate_context, ablate_deep, baselines, papers, robustness, slic_accuracy
+from experiments.accuracy import (
+    ablate_context,
+    ablate_deep,
+    baselines,
+    outlines,
+    papers,
+    robustness,
+    slic_accuracy,
+)
 from experiments.accuracy.rows import VAL, every_model, scores_table
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import publish
@@ -28,17 +36,11 @@ def fused_layers(score: Scorer) -> str:
     return scores_table(score, [*VAL[:2], ("ECSSD", "max_f"), ("ECSSD", "mae")], rows)
 
 
-def outlines(_: Scorer) -> str:
-    from experiments.accuracy.outlines import compare  # only this table needs the peers
-
-    return compare()
-
-
 TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "models": ("results.md", models),
     "fused-layers": ("results.md", fused_layers),
     "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
-    "outlines": ("results.md", outlines),
+    "outlines": ("results.md", lambda _: outlines.compare()),
     "robustness": ("results.md", lambda _: robustness.compare()),
     "context": ("results.md", lambda _: ablate_context.compare()),
     "slic": ("results.md", lambda _: slic_accuracy.compare()),

@@ -32,7 +32,7 @@ VARIANTS = {
     "facility pooling alone": PARTS[2:],
     "the whole block": PARTS,
 }
-Samples = tuple[Tensor, Tensor]  # features and masks
+type Samples = tuple[Tensor, Tensor]  # features and masks
 
 
 class Head(nn.Module):

@@ -24,7 +24,7 @@ SEEDS, STEPS, BATCH = 3, 300, 4
 SIDE = 176  # of every variant's output: eight pixels a token
 WIDTH = 32
 KEYS = ("max_f", "mae", "iou")
-Sample = tuple[Tensor, Tensor, Tensor]  # features, the photo at SIDE, the mask
+type Sample = tuple[Tensor, Tensor, Tensor]  # features, the photo at SIDE, the mask
 
 
 class Bilinear(nn.Module):

@@ -13,7 +13,7 @@ from torchsal.functional.resampling import enlarge
 from torchsal.models.li.propagation import Layout
 from torchsal.models.superpixel_detector import Nodes
 
-Seed = Callable[[Nodes, Layout], Tensor]
+type Seed = Callable[[Nodes, Layout], Tensor]
 
 
 def blob(positions: Tensor, dim: int) -> Tensor:

@@ -16,7 +16,7 @@ from torchsal.models.registry import DEFAULT_MODEL
 
 GOAL, MOST_CLICKS = 0.9, 20
 
-Target = tuple[Tensor, np.ndarray, np.ndarray]  # a photo, the object's pixels, and the pixels that count
+type Target = tuple[Tensor, np.ndarray, np.ndarray]  # a photo, the object's pixels, and the pixels that count
 
 
 def grabcut() -> Iterator[Target]:

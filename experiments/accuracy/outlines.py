@@ -2,8 +2,9 @@
 
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -13,9 +14,9 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 import torchsal
 from experiments.common.datasets import data_folder, dataset
-from experiments.common.tables import table
+from experiments.common.tables import earlier_rows, table
 from experiments.common.timing import best_of, yardstick
-from experiments.common.upsamplers import SETTINGS, Upsampler
+from experiments.common.upsamplers import OPTIONAL_PACKAGES, SETTINGS, Upsampler
 from torchsal.metrics import saliency_scores
 
 COLUMNS = [(data, kind) for data in ("Matting", "Cars") for kind in ("shrunk", "coarse")]
@@ -71,7 +72,9 @@ def chosen(name: str) -> Upsampler:
     return max(SETTINGS[name], key=merit) if len(SETTINGS[name]) > 1 else SETTINGS[name][0]
 
 
-def row(name: str) -> list[object]:
+def row(name: str) -> Sequence[object]:
+    if name in OPTIONAL_PACKAGES and not find_spec(OPTIONAL_PACKAGES[name]):
+        return earlier_rows("results.md", "outlines", name)[0]
     upsample = chosen(name)
     label = name + "".join(f", {key} {value}" for key, value in upsample.keywords.items() if key not in name)
     first, error, seconds = measure(upsample, *COLUMNS[0])

@@ -10,7 +10,7 @@ import torchsal
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import table
 
-Row = tuple[str, Callable[[], nn.Module]]
+type Row = tuple[str, Callable[[], nn.Module]]
 UNTRAINED = ["svm", "svm-global", "hypergraph", "chm", "submodular"]
 VAL = [("DUTS-val", "max_f"), ("DUTS-val", "mae"), ("DUTS-val", "voc_overlap")]
 

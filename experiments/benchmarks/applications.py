@@ -13,7 +13,9 @@ from experiments.common.tables import table
 from experiments.common.timing import best_of, milliseconds, yardstick
 from torchsal.apps import Selector, crop, cutout
 
-Prepare = Callable[[Tensor, nn.Module], Callable[[], object]]  # from a photo and a model to the timed call
+type Prepare = Callable[
+    [Tensor, nn.Module], Callable[[], object]
+]  # from a photo and a model to the timed call
 
 
 def _click(image: Tensor, model: nn.Module) -> Callable[[], object]:

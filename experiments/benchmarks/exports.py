@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 import onnxruntime
-import torch
 from torch import Tensor
 
 import torchsal
@@ -13,6 +12,7 @@ from experiments.benchmarks.modules import forward_seconds
 from experiments.benchmarks.subjects import MODELS
 from experiments.common.tables import table
 from experiments.common.timing import best_of, milliseconds, yardstick
+from torchsal.exporting.torchscript import read_script, to_script
 
 NAMES = ("chm", "submodular", "compact", "deep-fast", "deep", "deep,precision=int8")
 FOLDER = Path(__file__).parents[2] / "out" / "benchmark"
@@ -27,7 +27,7 @@ def exports(only: str | None, reuse: bool = False) -> str:
         path = FOLDER / f"{name}.onnx"
         if not (reuse and path.exists()):
             torchsal.export(model, path)
-        forms = {"TorchScript": torch.jit.script(model), "ONNX": _in_onnxruntime(path)}
+        forms = {"TorchScript": read_script(to_script(model)), "ONNX": _in_onnxruntime(path)}
         for form in [model, *forms.values()] * 2:  # TorchScript optimises during its first calls
             forward_seconds(form, inputs(usual))
         cells = {label: [] for label in forms}

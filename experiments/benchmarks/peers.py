@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from itertools import chain
 
 import numpy as np
@@ -9,17 +10,18 @@ import scipy.linalg
 import torch
 from sklearn.cluster import MeanShift
 from sklearn.linear_model import Ridge
-from submodlib import FacilityLocationFunction
 from threadpoolctl import threadpool_limits
 
 from experiments.benchmarks.lazy_greedy import lazy_greedy
 from experiments.benchmarks.subjects import Size, graph, nodes, top_row
-from experiments.common.tables import table
+from experiments.common.tables import earlier_rows, table
 from experiments.common.timing import best_of, median_seconds, milliseconds, photo_batch
 from torchsal import functional
 from torchsal.nn import SLIC
 
-Contest = tuple[str, str, Callable[[], object], str, Callable[[], object]]
+type Contest = tuple[str, str, Callable[[], object], str, Callable[[], object]]
+
+HEADER = ["", "problem", "other library", "its ms", "our speed-up"]
 
 
 def mean_shift_contests() -> Iterator[Contest]:
@@ -71,11 +73,15 @@ def facility_contests() -> Iterator[Contest]:
         return [lazy_greedy(profit, 0.0, 16) for profit in profits]
 
     def in_submodlib(profits: np.ndarray) -> None:
+        from submodlib import FacilityLocationFunction
+
         for profit in profits:
             objective = FacilityLocationFunction(len(profit), "dense", False, sijs=profit)
             objective.maximize(16, "LazyGreedy", show_progress=False)
 
-    peers = {"the paper's lazy evaluation in NumPy": in_numpy, "submodlib (C++), lazy": in_submodlib}
+    peers = {"the paper's lazy evaluation in NumPy": in_numpy}
+    if find_spec("submodlib"):
+        peers["submodlib (C++), lazy"] = in_submodlib
     for batch in (1, 32):
         profits = functional.harmonic_profits(graph(Size(batch)), nodes(Size(batch))[..., 0], 0.05, 3.0)
         ours = partial(functional.facility_location, profits, 0.0, 16)
@@ -103,15 +109,18 @@ def pooling_contests() -> Iterator[Contest]:
 
 
 def solvers(only: str | None) -> str:
-    return _race(chain(mean_shift_contests(), svm_contests(), harmonic_contests(), facility_contests()), only)
+    rows = _race(chain(mean_shift_contests(), svm_contests(), harmonic_contests(), facility_contests()), only)
+    if only is None and not find_spec("submodlib"):
+        rows += earlier_rows("performance.md", "solvers", "submodlib")
+    return table(HEADER, rows)
 
 
 def pooling(only: str | None) -> str:
-    return _race(pooling_contests(), only)
+    return table(HEADER, _race(pooling_contests(), only))
 
 
 @torch.inference_mode()
-def _race(contests: Iterator[Contest], only: str | None) -> str:
+def _race(contests: Iterator[Contest], only: str | None) -> list[list[str]]:
     rows = []
     for name, problem, ours, peer_name, peer in contests:
         if only in (None, name):
@@ -119,4 +128,4 @@ def _race(contests: Iterator[Contest], only: str | None) -> str:
                 own, other = best_of(*(partial(median_seconds, call, 0.1, 0) for call in (ours, peer)))
             cells = [peer_name, milliseconds(other), f"{other / own:.1f}x"]
             rows.append([f"`{name}`", problem, *cells])
-    return table(["", "problem", "other library", "its ms", "our speed-up"], rows)
+    return rows

@@ -1,6 +1,6 @@
 """The refiner and its peers, each from logits (1,1,h,w) and a photo (1,3,H,W) to a matte (1,1,H,W).
 
-The peers come with the ``benchmark`` extra.
+The guided filter comes with the ``benchmark`` extra. CONTRIBUTING.md says how to install the other peers.
 """
 
 from collections.abc import Callable
@@ -9,15 +9,13 @@ from typing import Any
 
 import cv2
 import numpy as np
-import pymatting
 import torch
-from pydensecrf import densecrf
 from torch import Tensor
 
 from torchsal.functional.resampling import enlarge
 from torchsal.nn import HarmonicRefiner
 
-Upsampler = Callable[[Tensor, Tensor], Tensor]
+type Upsampler = Callable[[Tensor, Tensor], Tensor]
 _refiner = cache(HarmonicRefiner)
 
 
@@ -39,6 +37,8 @@ def guided_filter(logits: Tensor, image: Tensor, radius: float, eps: float) -> T
 
 def dense_crf(logits: Tensor, image: Tensor, reach: float, levels: float) -> Tensor:
     """Five steps. The bilateral kernel spans ``reach`` of the long side and so many grey ``levels``."""
+    from pydensecrf import densecrf
+
     belief = bilinear(logits, image).flatten().clamp(1e-5, 1 - 1e-5)
     field = densecrf.DenseCRF2D(image.size(3), image.size(2), 2)
     field.setUnaryEnergy(-torch.stack([1 - belief, belief]).log().numpy())
@@ -49,19 +49,20 @@ def dense_crf(logits: Tensor, image: Tensor, reach: float, levels: float) -> Ten
 
 def closed_form(logits: Tensor, image: Tensor, sure: float) -> Tensor:
     """Matting wherever the enlarged map lies between ``sure`` and 1 - ``sure``."""
+    from pymatting import estimate_alpha_cf
+
     belief = bilinear(logits, image)
     trimap = torch.where(belief < sure, 0.0, torch.where(belief > 1 - sure, 1.0, 0.5))[0, 0].double()
     if trimap.min() > 0 or trimap.max() < 1:  # it needs examples of both classes
         return belief
-    return torch.from_numpy(pymatting.estimate_alpha_cf(_pixels(image.double()), trimap.numpy())).float()[
-        None, None
-    ]
+    return torch.from_numpy(estimate_alpha_cf(_pixels(image.double()), trimap.numpy())).float()[None, None]
 
 
 def _pixels(image: Tensor) -> np.ndarray:
     return image[0].permute(1, 2, 0).contiguous().numpy()
 
 
+OPTIONAL_PACKAGES = {"DenseCRF": "pydensecrf", "closed-form matting": "pymatting"}
 SETTINGS: dict[str, list[Upsampler]] = {
     "bilinear": [partial(bilinear)],
     "guided filter": [

@@ -21,7 +21,7 @@ from torchsal.models.deep.deep import Deep
 STEPS, BATCH, LR, WEIGHT_DECAY = 2000, 16, 0.003, 0.05
 WITHOUT_BLOCK = 0.75  # the share of the steps before the context block joins, as it doubles their cost
 CHUNK, CHUNKS = 500, 14  # of the scenes whose DINOv2 features are stored, at 0.6 MB each
-Batch = tuple[Tensor, Tensor, list[Tensor]]  # images, masks and features
+type Batch = tuple[Tensor, Tensor, list[Tensor]]  # images, masks and features
 
 
 def train() -> None:

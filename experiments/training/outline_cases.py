@@ -23,7 +23,7 @@ SPANS = {"photo": (112, 112, 80, 80, 56), "composite": (112, 80, 56, 32, 20)}
 ANY = {"photo": (7, 1, 2), "composite": (2.5, 3, 4.5), "thin": (0, 0, 20)}
 SHARP = {"photo": (24, 0, 0), "composite": (7, 0, 3), "thin": (0, 0, 10)}
 # By kind and span: uint8 (N,4,SIDE,SIDE), and the logits.
-Cases = dict[tuple[str, int], tuple[Tensor, Tensor]]
+type Cases = dict[tuple[str, int], tuple[Tensor, Tensor]]
 
 
 @torch.no_grad()

@@ -21,7 +21,7 @@ CASES, STEPS, BATCH, LR = 2200, 3200, 6, 3e-3
 POOL = 96  # episodes under way; each gains a click whenever it is drawn, so no pass is spent on simulation
 MOST_CLICKS = 12
 
-Case = dict[str, Tensor]
+type Case = dict[str, Tensor]
 
 
 @dataclass
