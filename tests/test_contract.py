@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -269,7 +270,10 @@ def test_soft_tends_to_hard(case, photos):
 @over(CASES)
 def test_scripts_and_reloads(case, photos):
     module = case.build()
-    scripted = read_script(to_script(module))
+    content = to_script(module)
+    scripted, archive = read_script(content), zipfile.ZipFile(io.BytesIO(content))
+    # PyTorch 2.15, the last with torch.jit.load, refuses a script that names this operator in any branch.
+    assert not any(b"_upsample_inter_area2d" in archive.read(name) for name in archive.namelist())
     portrait = photos[:2].mT.contiguous()
     assert_alike(scripted(*case.inputs(portrait)), module(*case.inputs(portrait)))
     assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0

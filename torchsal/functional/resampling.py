@@ -17,7 +17,10 @@ def resize(maps: Tensor, height: int, width: int) -> Tensor:
 
 def enlarge(maps: Tensor, height: int, width: int, align_corners: bool = False) -> Tensor:
     """Resample (B,C,H,W) bilinearly without the cost of averaging."""
-    return interpolate(maps, [height, width], mode="bilinear", align_corners=align_corners)
+    if torch.jit.is_scripting():  # ``torch.jit.load``, last in 2.15, lacks an operator of ``interpolate``
+        return torch.ops.aten.upsample_bilinear2d(maps, [height, width], align_corners)
+    else:
+        return interpolate(maps, [height, width], mode="bilinear", align_corners=align_corners)
 
 
 def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:

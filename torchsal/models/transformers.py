@@ -67,6 +67,11 @@ class TransformerStages(_Stages):
 class ScriptableStages(_Stages):
     """The same for timm's standard block, as TorchScript takes neither that method nor the hook."""
 
+    def __init__(self, transformer: Any, stages: Sequence[int], attention: bool) -> None:
+        super().__init__(transformer, stages, attention)
+        # The size is fixed, and a script that could resample the positions would not load in PyTorch 2.15.
+        transformer.dynamic_img_size, transformer.patch_embed.flatten = False, True
+
     def forward(self, images: Tensor) -> list[Tensor]:
         tokens = self.transformer.norm_pre(self.transformer._pos_embed(self.transformer.patch_embed(images)))
         features: list[Tensor] = []
