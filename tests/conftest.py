@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 import torch
 from PIL import Image
 from skimage import data
+
+gc.set_threshold(100_000)  # tracing for an export makes millions of objects, and each collection is slow
 
 
 @pytest.fixture(scope="session")
