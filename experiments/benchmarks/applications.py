@@ -13,9 +13,8 @@ from experiments.common.tables import table
 from experiments.common.timing import best_of, milliseconds, yardstick
 from torchsal.apps import Selector, crop, cutout
 
-type Prepare = Callable[
-    [Tensor, nn.Module], Callable[[], object]
-]  # from a photo and a model to the timed call
+# From a photo and a model to the timed call.
+type Prepare = Callable[[Tensor, nn.Module], Callable[[], object]]
 
 
 def _click(image: Tensor, model: nn.Module) -> Callable[[], object]:

@@ -273,6 +273,7 @@ def test_a_damaged_config_is_a_message_and_never_a_traceback(tmp_path):
 
 
 def test_no_library_adds_a_warning_or_a_leak_report():
-    arguments = ["fit", "--model", "svm", "--data.train", "data", "--out", "run", "--trainer.max_steps", "1"]
+    arguments = ["fit", "--model", "svm", "--data.train", "data", "--out", "run"]
+    arguments += ["--trainer.max_steps", "2", "--trainer.devices", "2"]
     done = subprocess.run([sys.executable, "-m", "torchsal", *arguments], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
