@@ -69,5 +69,6 @@ def make_data(folder, count=7, images="images", masks="masks"):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
     register("toy")(Toy)
     sys.exit(max(main(command) for command in json.loads(sys.argv[1])))
