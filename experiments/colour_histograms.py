@@ -3,7 +3,7 @@
 import torch
 
 from experiments.common.datasets import dataset
-from torchsal.functional.priors import chromaticity
+from torchsal.functional.jiang.priors import chromaticity
 from torchsal.models.jiang.priors import HISTOGRAMS
 
 BINS = 96

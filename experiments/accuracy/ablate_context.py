@@ -11,12 +11,12 @@ from torch.nn import functional as F
 from experiments.common.datasets import dataset
 from experiments.common.tables import table
 from experiments.training.loop import kept
+from torchsal._ops.resampling import enlarge
 from torchsal.data.datasets import TrainingDataset
-from torchsal.functional.resampling import enlarge
 from torchsal.lightning.losses import SaliencyLoss
-from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL
 from torchsal.models.deep.deep import MOBILENET
+from torchsal.models.parts.backbone import Backbone
 from torchsal.nn import SaliencyContext
 
 GRID, CHANNELS, WIDTH = 12, 256, 48

@@ -13,8 +13,8 @@ from torch.nn import functional as F
 import torchsal
 from experiments.common.datasets import dataset
 from experiments.common.tables import table
+from torchsal._ops.resampling import enlarge, resize
 from torchsal.data.datasets import TrainingDataset
-from torchsal.functional.resampling import enlarge, resize
 from torchsal.lightning.feature_cache import cached
 from torchsal.lightning.losses import SaliencyLoss
 from torchsal.metrics import SaliencyScores

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 import torchsal
+from torchsal._ops.maps import pixel_positions, stretch
+from torchsal._ops.resampling import enlarge
 from torchsal.functional import pairwise_saliency, unpool
-from torchsal.functional.maps import pixel_positions, stretch
-from torchsal.functional.resampling import enlarge
 from torchsal.models.li.propagation import Layout
-from torchsal.models.superpixel_detector import Nodes
+from torchsal.models.parts.superpixel_detector import Nodes
 
 type Seed = Callable[[Nodes, Layout], Tensor]
 

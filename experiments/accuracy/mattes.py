@@ -12,7 +12,7 @@ import torchsal
 from experiments.common.datasets import data_folder, dataset
 from experiments.common.tables import publish, table
 from torchsal import apps
-from torchsal.functional.resampling import enlarge, resize
+from torchsal._ops.resampling import enlarge, resize
 
 SHRUNK = 64  # the long side of the coarse map that every method starts from
 

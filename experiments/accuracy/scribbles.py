@@ -20,15 +20,15 @@ from torch import Tensor, nn
 from experiments.common.datasets import data_folder, dataset
 from experiments.common.tables import table
 from torchsal import write_image
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import enlarge, resize
 from torchsal.data.augment import Augment
 from torchsal.data.datasets import SaliencyDataset
 from torchsal.data.labelled_sets import LabelledSet
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import enlarge, resize
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, fit
 from torchsal.lightning.feature_cache import cached
 from torchsal.metrics import SaliencyScores
-from torchsal.models.backbone import Backbone
+from torchsal.models.parts.backbone import Backbone
 from torchsal.nn import SLIC, HarmonicRefiner, HarmonicSolve, SuperpixelPool
 
 PHOTOS, SEEDS, EPOCHS = 200, 3, 6

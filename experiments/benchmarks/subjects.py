@@ -11,7 +11,7 @@ import torchsal
 from experiments.common.timing import photo_batch
 from torchsal import functional
 from torchsal import nn as layers
-from torchsal.functional.superpixels import slic_labels
+from torchsal.functional.superpixels.slic import slic_labels
 
 
 class Size(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchsal.functional.resampling import enlarge
+from torchsal._ops.resampling import enlarge
 from torchsal.nn import HarmonicRefiner
 
 type Upsampler = Callable[[Tensor, Tensor], Tensor]

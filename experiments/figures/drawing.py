@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from experiments.common.tables import DOCS
-from torchsal.functional.maps import stretch_maps
+from torchsal._ops.maps import stretch_maps
 
 PICTURES = DOCS / "pictures"
 

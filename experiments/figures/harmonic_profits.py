@@ -9,7 +9,7 @@ from torch import Tensor
 
 from experiments.figures.drawing import PICTURES
 from torchsal.functional import harmonic_profits, open_facilities
-from torchsal.functional.graphs import knn_affinity
+from torchsal.functional.jiang.graphs import knn_affinity
 
 POINTS = 100  # in each of three clusters
 

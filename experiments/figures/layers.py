@@ -14,9 +14,9 @@ import torchsal
 from experiments.common import pages
 from experiments.common.tables import DOCS
 from experiments.figures.drawing import PICTURES, as_tensor, in_blocks, principal_colours, save, sheet
+from torchsal._ops.maps import stretch_maps
+from torchsal._ops.resampling import resize
 from torchsal.functional import pool, unpool
-from torchsal.functional.maps import stretch_maps
-from torchsal.functional.resampling import resize
 
 
 def coloured(values: Tensor, palette: str) -> Tensor:

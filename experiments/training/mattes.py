@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from torch import Tensor
 from torch.nn import functional as F
 
-from torchsal.functional.resampling import resize
+from torchsal._ops.resampling import resize
 
 SIDE = 256
 

@@ -12,9 +12,9 @@ from torch.nn import functional as F
 import torchsal
 from experiments.training import mattes
 from experiments.training.mattes import SIDE
+from torchsal._ops.resampling import resize
 from torchsal.data.pairs import Pair
-from torchsal.functional.outlines import area_resize
-from torchsal.functional.resampling import resize
+from torchsal.nn.refiner.outlines import area_resize
 
 CELLS = 144  # along each side of a network's logits, whose errors are the real ones here
 # The cells of those logits that a case spans. In a narrower one, a real photo would be too blurred.

@@ -14,9 +14,9 @@ from experiments.common.datasets import dataset
 from experiments.training.loop import kept, run
 from experiments.training.mattes import SIDE
 from experiments.training.outline_cases import Cases, draw_batch, make_cases
-from torchsal.functional.resampling import enlarge, resize
+from torchsal._ops.resampling import enlarge, resize
 from torchsal.nn import HarmonicRefiner
-from torchsal.nn.outline_network import WEIGHTS, OutlineNetwork
+from torchsal.nn.refiner.network import WEIGHTS, OutlineNetwork
 
 LR, WEIGHT_DECAY = 0.003, 0.02
 

@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 from torch.nn import functional as F
 
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import resize
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import resize
 
 FONTS = sorted((Path(matplotlib.get_data_path()) / "fonts" / "ttf").glob("DejaVuS*[!y].ttf"))
 

@@ -9,9 +9,9 @@ from torch import Tensor
 
 import torchsal
 from experiments.common.datasets import dataset
+from torchsal._ops.resampling import resize
 from torchsal.apps.selection.evidence import SIDE, gather_evidence
 from torchsal.data import Pair, SaliencyDataset
-from torchsal.functional.resampling import resize
 
 MOST_OBJECTS = 4
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from torchsal.functional.resampling import enlarge
+from torchsal._ops.resampling import enlarge
 
 
 class Views(NamedTuple):

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 def test_a_wheel_would_hold_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "torchsal").rglob("*.py")}
-    assert set(listed) == found | {"torchsal.configs", "torchsal.models.shipped"}
+    assert set(listed) == found | {"torchsal.configs"}
 
 
 @pytest.mark.parametrize("name", sorted({path.stem for path in SHIPPED.glob("*.yaml")} - {"evaluate"}))

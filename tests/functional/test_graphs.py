@@ -4,8 +4,8 @@ import torch
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from torchsal.functional.contrast import colour_contrast, spatial_compactness
-from torchsal.functional.graphs import cluster_representatives, gaussian_smooth, knn_affinity
+from torchsal.functional.jiang.contrast import colour_contrast, spatial_compactness
+from torchsal.functional.jiang.graphs import cluster_representatives, gaussian_smooth, knn_affinity
 
 
 @pytest.mark.parametrize("k", [3, 50])

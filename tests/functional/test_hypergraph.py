@@ -6,7 +6,7 @@ from scipy.ndimage import binary_erosion
 from torch.testing import assert_close
 
 from torchsal import functional as F
-from torchsal.functional.boundaries import sobel_magnitude
+from torchsal.functional.li.boundaries import sobel_magnitude
 from torchsal.nn import HyperedgeSaliency
 
 

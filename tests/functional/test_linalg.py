@@ -6,8 +6,9 @@ import torch
 from torch.testing import assert_close
 
 from tests.devices import like_onnx, like_tf32
+from torchsal._ops.linalg import matmul, squared_distances
 from torchsal.exporting.torchscript import read_script, to_script
-from torchsal.functional.linalg import matmul, solve_positive_definite, squared_distances
+from torchsal.functional.solvers.cholesky import solve_positive_definite
 
 
 def test_distances_survive_a_far_origin():
@@ -48,7 +49,7 @@ def test_batched_solves_finish_after_the_thread_count_is_set():
 import torch
 from tests.devices import like_onnx, like_tf32
 from torchsal.exporting.torchscript import read_script, to_script
-from torchsal.functional.linalg import solve_positive_definite
+from torchsal.functional.solvers.cholesky import solve_positive_definite
 torch.set_num_threads(2)
 for size in (64, 65, 300):
     matrix = torch.ones(4, size, size) + torch.eye(size)

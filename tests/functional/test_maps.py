@@ -1,7 +1,7 @@
 import torch
 from torch.testing import assert_close
 
-from torchsal.functional.maps import stretch
+from torchsal._ops.maps import stretch
 
 
 def test_stretch_spans_the_valid_scores():

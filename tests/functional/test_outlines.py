@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from torchsal.functional.classes import colour_classes, group_margins
-from torchsal.functional.outlines import area_resize, class_moments, colour_classifier
+from torchsal.nn.refiner.classes import colour_classes, group_margins
+from torchsal.nn.refiner.outlines import area_resize, class_moments, colour_classifier
 
 
 @pytest.mark.parametrize(("height", "width"), [(3, 4), (7, 5), (12, 20)])

@@ -4,8 +4,8 @@ import torch
 from scipy.ndimage import map_coordinates
 from skimage.color import rgb2hsv, rgb2lab
 
-from torchsal.functional.colour import colour_descriptor, lab, smooth_hue
-from torchsal.functional.priors import centre_prior, colour_prior
+from torchsal._ops.colour import colour_descriptor, lab, smooth_hue
+from torchsal.functional.jiang.priors import centre_prior, colour_prior
 
 
 def test_centre_prior_matches_its_formula():

@@ -4,7 +4,7 @@ from torch.nn.functional import grid_sample, interpolate
 from torch.testing import assert_close
 
 from tests.devices import like_deterministic_cuda, like_onnx
-from torchsal.functional.resampling import resize, resize_nearest, sample
+from torchsal._ops.resampling import resize, resize_nearest, sample
 
 
 def with_gradients(function, *inputs):

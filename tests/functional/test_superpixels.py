@@ -5,8 +5,8 @@ from scipy import ndimage
 from torch.testing import assert_close
 
 from torchsal.functional import pool, slic, soft_pool, soft_unpool, unpool
-from torchsal.functional.pooling import renumber
-from torchsal.functional.superpixels import slic_labels
+from torchsal.functional.superpixels.pooling import renumber
+from torchsal.functional.superpixels.slic import slic_labels
 from torchsal.nn import SLIC, SuperpixelPool
 
 

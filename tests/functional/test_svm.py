@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from torch.testing import assert_close
 
 from torchsal.functional import ls_svm
-from torchsal.functional.windows import centre_surround_saliency
+from torchsal.functional.li.windows import centre_surround_saliency
 from torchsal.nn import LSSVM
 
 

@@ -8,7 +8,7 @@ from tests import toys
 from torchsal.data.augment import Augment
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, feature_cache, fit
 from torchsal.lightning.feature_cache import FeatureCache, cached
-from torchsal.models.backbone import Backbone
+from torchsal.models.parts.backbone import Backbone
 
 
 class Interrupt(Callback):

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import torchsal
-from torchsal.models.backbone import Backbone
+from torchsal.models.parts.backbone import Backbone
 
 
 @torch.no_grad()
@@ -107,7 +107,7 @@ def test_other_transformers_give_their_features_and_attention(name, size):
 def test_a_head_is_refused_on_a_backbone_that_changed_upstream(shipped, monkeypatch, tmp_path):
     weights, create = None, timm.create_model
     if not shipped:
-        monkeypatch.setattr("torchsal.models.backbone.KNOWN_ORIGINS", {})
+        monkeypatch.setattr("torchsal.models.parts.backbone.KNOWN_ORIGINS", {})
         torchsal.save_weights(torchsal.create_model("deep-fast", size=64), weights := tmp_path / "head.pt")
     torchsal.create_model("deep-fast", weights=weights, size=96)
 

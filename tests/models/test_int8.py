@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 import torchsal
 from torchsal.exporting.torchscript import read_script, to_script
-from torchsal.models.backbone import Backbone
-from torchsal.models.int8 import Int8Linear
+from torchsal.models.parts.backbone import Backbone
+from torchsal.models.parts.int8 import Int8Linear
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 TINY = {"backbone": "test_vit", "stages": [2, 5], "size": 64, "pretrained": False, "refine": False}

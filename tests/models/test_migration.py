@@ -8,7 +8,7 @@ import torch
 
 import torchsal
 from torchsal.models.registry import model_to_resume
-from torchsal.models.weights import pack_weights
+from torchsal.models.weights.format import pack_weights
 
 STORED = Path(__file__).parents[1] / "release" / "stored" / "0.1.0"
 

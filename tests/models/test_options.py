@@ -7,7 +7,7 @@ import torch
 import torchsal
 from torchsal.models.options import check_options
 from torchsal.models.registry import MODELS
-from torchsal.models.weights import pack_weights
+from torchsal.models.weights.format import pack_weights
 
 
 def defaults(name):

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 import torchsal
 from tests.pictures import four_photos
-from torchsal.models.framing import content_window, resample_window
+from torchsal.models.parts.framing import content_window, resample_window
 
 
 @pytest.fixture(scope="module", params=["compact", "deep-fast"])

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from torchsal import create_model, load_model, save_weights
-from torchsal.models.weights import pack_weights, read_weights
+from torchsal.models.weights.format import pack_weights, read_weights
 
 
 @pytest.fixture

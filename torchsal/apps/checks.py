@@ -5,8 +5,8 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
+from torchsal._ops.checks import check_float, check_images
 from torchsal.data.decoding import MAX_PIXELS
-from torchsal.functional.checks import check_float, check_images
 
 
 def check_saliency(saliency: Tensor) -> None:

@@ -9,9 +9,9 @@ import torch
 from kornia.color import rgb_to_grayscale
 from torch import Tensor, nn
 
+from torchsal._ops.checks import check_images
 from torchsal.apps.scaling import resize_picture
 from torchsal.extras import missing_extra
-from torchsal.functional.checks import check_images
 
 CASCADE = "haarcascade_frontalface_alt2.xml"
 SEARCH_SIDE = 640  # larger photos are shrunk to this, so the smallest face found is 1/27 of the long side

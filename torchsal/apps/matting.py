@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
-from torchsal.functional.resampling import enlarge, resize, sample
+from torchsal._ops.resampling import enlarge, resize, sample
 from torchsal.nn import HarmonicRefiner
 
 COARSE_SIDE = 128  # the long side at which a coarse map is handed to the refiner

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from torchsal._ops.linalg import at_least_float32
 from torchsal.functional import maps
-from torchsal.functional.linalg import at_least_float32
 
 
 def stretch_saliency(saliency: Tensor) -> Tensor:

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
+from torchsal._ops.linalg import at_least_float32
 from torchsal.apps.checks import check_pair, check_saliency
 from torchsal.apps.matting import coarse_copy, edge_colours, firm_up, refine_probability
 from torchsal.apps.scaling import stretch_saliency
 from torchsal.apps.transparency import flatten
-from torchsal.functional.linalg import at_least_float32
 
 MapKind = Literal["relative", "coarse", "fine"]
 

@@ -21,7 +21,7 @@ from torchsal.lightning.tables import TABLES
 from torchsal.lightning.training import CHECKPOINT, as_list, check_run_folder
 from torchsal.models import load_model
 from torchsal.models.registry import model_to_resume
-from torchsal.models.weights import read_archive
+from torchsal.models.weights.format import read_archive
 
 REPORT, COMPARED = "report", ("before", "after")
 

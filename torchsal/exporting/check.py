@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from torchsal.functional.maps import pixel_positions
+from torchsal._ops.maps import pixel_positions
 
 type Shape = tuple[int, int, int]  # batch, height and width
 type Program = Callable[[Tensor], Tensor]

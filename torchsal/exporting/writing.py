@@ -13,7 +13,7 @@ from torchsal.exporting.check import CHECK_SHAPES, Program, Shape, largest_diffe
 from torchsal.exporting.loading import is_pytorch_export
 from torchsal.exporting.program import read_program, to_program
 from torchsal.exporting.torchscript import read_script, to_script
-from torchsal.models.int8 import Int8Linear
+from torchsal.models.parts.int8 import Int8Linear
 
 
 class Format(NamedTuple):

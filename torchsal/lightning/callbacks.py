@@ -12,7 +12,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from torchsal.lightning.folders import save_whole
 from torchsal.lightning.parameters import trained_constants
 from torchsal.metrics import SCORES
-from torchsal.models.weights import pack_weights
+from torchsal.models.weights.format import pack_weights
 
 # Marks weights whose run has no checkpoint yet, so that it may start again without replacing a result.
 PROVISIONAL = ".provisional"

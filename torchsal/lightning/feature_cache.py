@@ -11,8 +11,8 @@ from torch import Tensor
 from torchsal.data.labelled_sets import at_home
 from torchsal.lightning.datamodule import SaliencyDataModule
 from torchsal.lightning.folders import save_whole
-from torchsal.models.backbone import Backbone
 from torchsal.models.deep.backbone_detector import BackboneDetector
+from torchsal.models.parts.backbone import Backbone
 
 MEMORY = 1_000_000_000  # the most bytes of features that ``fit`` holds unasked
 

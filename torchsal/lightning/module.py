@@ -16,8 +16,8 @@ from torchsal.lightning.outputs import as_maps
 from torchsal.lightning.parameters import train_only, trained_constants
 from torchsal.metrics import SaliencyScores
 from torchsal.models import load_model
-from torchsal.models.migration import stored_options
-from torchsal.models.weights import CHECKPOINT_KEY, pack_weights
+from torchsal.models.weights.format import CHECKPOINT_KEY, pack_weights
+from torchsal.models.weights.upgrade import stored_options
 from torchsal.nn.constrained import Constrained
 
 

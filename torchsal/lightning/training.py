@@ -18,7 +18,7 @@ from torchsal.lightning.folders import held
 from torchsal.lightning.module import SaliencyModule
 from torchsal.lightning.trainer import running_trainer
 from torchsal.metrics import SCORES
-from torchsal.models.weights import read_archive
+from torchsal.models.weights.format import read_archive
 
 WEIGHTS, CHECKPOINT = "weights.pt", "last.ckpt"
 SAME_SCORE = 0.02  # further than another machine or version moves the score of the same weights

@@ -18,7 +18,7 @@ from torchsal.models.li.chm import CHM
 from torchsal.models.li.hypergraph import Hypergraph
 from torchsal.models.li.svm import GlobalSVM, LocalSVM
 from torchsal.models.registry import create_model, list_models, load_model, register
-from torchsal.models.weights import save_weights
+from torchsal.models.weights.format import save_weights
 
 for _module in walk_packages(__path__, f"{__name__}."):  # each model registers itself when it is imported
     import_module(_module.name)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_images
-from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import contrast_gate
-from torchsal.functional.resampling import enlarge, resize
+from torchsal._ops.checks import check_images
+from torchsal._ops.linalg import at_least_float32
+from torchsal._ops.maps import contrast_gate
+from torchsal._ops.resampling import enlarge, resize
 
 
 class Detector(nn.Module):

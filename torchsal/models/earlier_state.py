@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from torchsal.models.migration import FORMAT_1_DEFAULTS, with_format_1_defaults
+from torchsal.models.weights.upgrade import FORMAT_1_DEFAULTS, with_format_1_defaults
 
 type Build = Callable[[str, dict[str, Any]], nn.Module]
 OPTIONAL = ("backbone.", "refiner.detail.")  # a state may leave these parts out

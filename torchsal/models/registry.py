@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple, cast
 from torch import Tensor, nn
 
 from torchsal.models.earlier_state import accept_format_1_state
-from torchsal.models.migration import with_format_1_defaults
 from torchsal.models.options import check_options
-from torchsal.models.weights import read_weights
+from torchsal.models.weights.format import read_weights
+from torchsal.models.weights.upgrade import with_format_1_defaults
 from torchsal.nn import paper_parameters
 
-SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED = Path(__file__).parent / "weights"
 DEFAULT_MODEL = "compact"
 
 Shipped = Literal["trained", "tuned"]
@@ -35,8 +35,8 @@ def register[Model: type[nn.Module]](
 
     Args:
         name: what users call it.
-        shipped: ``"trained"`` if it loads shipped/NAME.pt by default, and ``"tuned"`` if ``weights="tuned"``
-            loads shipped/NAME-tuned.pt.
+        shipped: ``"trained"`` if it loads weights/NAME.pt by default, and ``"tuned"`` if ``weights="tuned"``
+            loads weights/NAME-tuned.pt.
         **defaults: options that differ, under this name, from the class's own defaults.
     """
 

@@ -10,7 +10,7 @@ from torchsal.nn.facility import FacilityLocation
 from torchsal.nn.feature_maps import FacilityLocation2d, HypergraphSaliency2d, LSSVM2d
 from torchsal.nn.harmonic import HarmonicProfits, HarmonicSolve
 from torchsal.nn.hypergraph import HyperedgeSaliency, HypergraphIncidence, MeanShift
-from torchsal.nn.refiner import HarmonicRefiner
+from torchsal.nn.refiner.layer import HarmonicRefiner
 from torchsal.nn.sparse import SparseHarmonicSolve
 from torchsal.nn.superpixels import SLIC, SuperpixelPool
 from torchsal.nn.svm import LSSVM

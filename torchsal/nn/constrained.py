@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.linalg import at_least_float32
+from torchsal._ops.linalg import at_least_float32
 
 
 class Constrained(nn.Module):

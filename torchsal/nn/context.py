@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_maps
-from torchsal.functional.linalg import at_least_float32, distances, matmul
+from torchsal._ops.checks import check_maps
+from torchsal._ops.linalg import at_least_float32, distances, matmul
 from torchsal.nn.dense import Dense
 from torchsal.nn.feature_maps import FacilityLocation2d, LSSVM2d
 from torchsal.nn.grid import OnGrid, standardise

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from torchsal.functional.facility import Facilities, open_facilities
+from torchsal.functional.jiang.facility import Facilities, open_facilities
 from torchsal.nn.constrained import Positive
 
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 from torch import Tensor
 
-from torchsal.functional.contrast import colour_contrast, region_means
-from torchsal.functional.linalg import decay, distances, squared_distances
+from torchsal._ops.linalg import decay, distances, squared_distances
+from torchsal.functional.jiang.contrast import colour_contrast, region_means
 from torchsal.nn.constrained import Positive
 from torchsal.nn.facility import FacilityLocation
 from torchsal.nn.grid import OnGrid

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_maps
-from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import pixel_positions, shrink
-from torchsal.functional.resampling import enlarge, resize
+from torchsal._ops.checks import check_maps
+from torchsal._ops.linalg import at_least_float32
+from torchsal._ops.maps import pixel_positions, shrink
+from torchsal._ops.resampling import enlarge, resize
 
 
 class OnGrid(nn.Module):

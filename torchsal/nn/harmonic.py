@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.harmonic import harmonic_profits, harmonic_solve, soft_harmonic_solve
+from torchsal.functional.jiang.harmonic import harmonic_profits, harmonic_solve, soft_harmonic_solve
 from torchsal.nn.constrained import Fraction, Positive
 
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from torchsal.functional.checks import check_dense, check_float
-from torchsal.functional.hypergraph import (
+from torchsal._ops.checks import check_dense, check_float
+from torchsal._ops.linalg import at_least_float32, matmul
+from torchsal._ops.padding import without_padding
+from torchsal.functional.li.hypergraph import (
     hyperedge_saliency,
     hypergraph_incidence,
     overlapping_incidence,
     vertex_saliency,
 )
-from torchsal.functional.linalg import at_least_float32, matmul
-from torchsal.functional.modes import compress_queries, mean_shift
-from torchsal.functional.padding import without_padding
+from torchsal.functional.li.modes import compress_queries, mean_shift
 from torchsal.nn.constrained import Positive
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from torchsal.functional.sparse import sparse_harmonic_solve
+from torchsal.functional.solvers.sparse import sparse_harmonic_solve
 
 
 class SparseHarmonicSolve(nn.Module):

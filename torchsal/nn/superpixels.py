@@ -6,9 +6,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.checks import all_values, check_maps
-from torchsal.functional.pooling import pool
-from torchsal.functional.superpixels import Superpixels, slic, slic_cells
+from torchsal._ops.checks import all_values, check_maps
+from torchsal.functional.superpixels.pooling import pool
+from torchsal.functional.superpixels.slic import Superpixels, slic, slic_cells
 
 
 class SLIC(nn.Module):

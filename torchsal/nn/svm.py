@@ -4,8 +4,8 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from torchsal.functional.padding import without_padding
-from torchsal.functional.svm import check_samples, in_solver_dtype, ls_svm_decisions
+from torchsal._ops.padding import without_padding
+from torchsal.functional.li.svm import check_samples, in_solver_dtype, ls_svm_decisions
 from torchsal.nn.constrained import Positive
 
 

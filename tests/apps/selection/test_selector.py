@@ -3,10 +3,10 @@ import torch
 from skimage import data
 
 import torchsal
+from torchsal._ops.resampling import resize
 from torchsal.apps import Selector
 from torchsal.apps.selection.evidence import gather_evidence
 from torchsal.apps.selection.network import Prompts, SelectionNetwork
-from torchsal.functional.resampling import resize
 
 ROWS, COLUMNS = torch.meshgrid(torch.arange(150), torch.arange(200), indexing="ij")
 BALL = (ROWS - 75) ** 2 + (COLUMNS - 80) ** 2 < 40**2

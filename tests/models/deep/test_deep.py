@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 import torchsal
 from torchsal import nn
-from torchsal.models.backbone import Backbone
+from torchsal.models.parts.backbone import Backbone
 from torchsal.models.registry import SHIPPED
 
 

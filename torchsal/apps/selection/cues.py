@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from torchsal.functional.linalg import decay, squared_distances
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import enlarge, resize, sample
+from torchsal._ops.linalg import decay, squared_distances
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import enlarge, resize, sample
 
 
 def at_points(maps: Tensor, points: Tensor) -> Tensor:

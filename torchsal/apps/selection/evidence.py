@@ -5,11 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.resampling import resize
-from torchsal.models.backbone import KNOWN_ORIGINS
+from torchsal._ops.linalg import at_least_float32
+from torchsal._ops.resampling import resize
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL
 from torchsal.models.deep.deep import Deep
+from torchsal.models.parts.backbone import KNOWN_ORIGINS
 
 GRID = 22  # cells along each side, for the solvers
 SIDE = 8 * GRID  # of the logits

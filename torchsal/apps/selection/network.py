@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, pixel_shuffle, pixel_unshuffle, softplus
 
+from torchsal._ops.linalg import decay, squared_distances
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import enlarge, resize
 from torchsal.apps.selection.cues import at_points, box_cues, click_cues, nearer_class
 from torchsal.apps.selection.evidence import FEATURES, GRID, SIDE, SURE, Evidence
-from torchsal.functional.linalg import decay, squared_distances
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import enlarge, resize
 from torchsal.nn import LSSVM, HarmonicSolve, Positive
 
 WEIGHTS = Path(__file__).parent / "network.pt"

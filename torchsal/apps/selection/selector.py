@@ -6,13 +6,13 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
+from torchsal._ops.checks import check_float, check_images
+from torchsal._ops.linalg import at_least_float32
 from torchsal.apps.matting import shipped_refiner
 from torchsal.apps.selection.evidence import gather_evidence
 from torchsal.apps.selection.marks import Box, Marks, Point
 from torchsal.apps.selection.network import SelectionNetwork
 from torchsal.apps.transparency import flatten
-from torchsal.functional.checks import check_float, check_images
-from torchsal.functional.linalg import at_least_float32
 from torchsal.models import create_model
 
 SELECTION_MODEL = "deep"

@@ -5,12 +5,12 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from torchsal.functional.checks import check_images
-from torchsal.functional.linalg import at_least_float32
+from torchsal._ops.checks import check_images
+from torchsal._ops.linalg import at_least_float32
 from torchsal.models.compact.network import Network
-from torchsal.models.framing import back_in_frame, framed
 from torchsal.models.options import Between
-from torchsal.models.refined_detector import RefinedDetector
+from torchsal.models.parts.framing import back_in_frame, framed
+from torchsal.models.parts.refined_detector import RefinedDetector
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import enlarge
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import enlarge
 
 WIDTHS = (32, 64, 128)  # at a quarter, an eighth and a sixteenth of the size
 

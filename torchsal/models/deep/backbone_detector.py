@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from torchsal.models.backbone import Backbone
-from torchsal.models.refined_detector import RefinedDetector
+from torchsal.models.parts.backbone import Backbone
+from torchsal.models.parts.refined_detector import RefinedDetector
 
 DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
 

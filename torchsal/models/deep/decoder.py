@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import enlarge, resize
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import enlarge, resize
 from torchsal.nn import SaliencyContext
 
 

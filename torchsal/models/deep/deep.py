@@ -6,13 +6,13 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from torchsal.functional.checks import check_images
-from torchsal.functional.linalg import at_least_float32
-from torchsal.models.backbone import Backbone
+from torchsal._ops.checks import check_images
+from torchsal._ops.linalg import at_least_float32
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
 from torchsal.models.deep.decoder import Context, Detail
-from torchsal.models.framing import back_in_frame, framed
-from torchsal.models.int8 import Precision
+from torchsal.models.parts.backbone import Backbone
+from torchsal.models.parts.framing import back_in_frame, framed
+from torchsal.models.parts.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
 

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from torchsal.functional.linalg import at_least_float32
-from torchsal.functional.maps import stretch_maps
-from torchsal.models.backbone import Backbone
+from torchsal._ops.linalg import at_least_float32
+from torchsal._ops.maps import stretch_maps
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
-from torchsal.models.int8 import Precision
+from torchsal.models.parts.backbone import Backbone
+from torchsal.models.parts.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import Fraction, HarmonicRefiner, LSSVM2d, Positive
 

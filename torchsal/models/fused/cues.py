@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
-from torchsal.functional.linalg import matmul
-from torchsal.functional.maps import stretch
+from torchsal._ops.linalg import matmul
+from torchsal._ops.maps import stretch
+from torchsal.functional.jiang.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.nn import (
     LSSVM,
     FacilityLocation,

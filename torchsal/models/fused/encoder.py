@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from torchsal.functional.maps import pixel_positions
-from torchsal.functional.resampling import enlarge
+from torchsal._ops.maps import pixel_positions
+from torchsal._ops.resampling import enlarge
 
 
 def _block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:

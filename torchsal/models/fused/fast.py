@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from torchsal.functional.colour import opponent_colours
+from torchsal._ops.colour import opponent_colours
 from torchsal.models.fused.learned_graph import LearnedGraph
 from torchsal.models.fused.levels import levelled
+from torchsal.models.parts.superpixel_detector import SuperpixelDetector
+from torchsal.models.parts.superpixel_network import SuperpixelNetwork
 from torchsal.models.registry import register
-from torchsal.models.superpixel_detector import SuperpixelDetector
-from torchsal.models.superpixel_network import SuperpixelNetwork
 from torchsal.nn import LSSVM, HarmonicSolve, Positive
 
 

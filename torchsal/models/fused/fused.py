@@ -7,18 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from torchsal.functional.colour import opponent_colours
-from torchsal.functional.maps import contrast_gate
-from torchsal.functional.pooling import unpool
-from torchsal.functional.resampling import enlarge, resize, sample
+from torchsal._ops.colour import opponent_colours
+from torchsal._ops.maps import contrast_gate
+from torchsal._ops.resampling import enlarge, resize, sample
+from torchsal.functional.superpixels.pooling import unpool
 from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
 from torchsal.models.fused.levels import levelled
 from torchsal.models.options import Grid, Size
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
+from torchsal.models.parts.superpixel_network import SuperpixelNetwork
 from torchsal.models.registry import register
-from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
-from torchsal.models.superpixel_network import SuperpixelNetwork
 from torchsal.nn import HarmonicSolve
 from torchsal.nn.dense import Dense
 

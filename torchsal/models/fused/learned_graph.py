@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.boundaries import boundary_sums
-from torchsal.functional.linalg import decay, distances
-from torchsal.models.superpixel_detector import Nodes
+from torchsal._ops.linalg import decay, distances
+from torchsal.functional.li.boundaries import boundary_sums
+from torchsal.models.parts.superpixel_detector import Nodes
 from torchsal.nn import Positive
 from torchsal.nn.dense import Dense
 

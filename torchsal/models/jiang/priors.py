@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.maps import shrink, stretch_maps
-from torchsal.functional.priors import centre_prior, colour_prior
+from torchsal._ops.maps import shrink, stretch_maps
+from torchsal.functional.jiang.priors import centre_prior, colour_prior
 from torchsal.models.registry import SHIPPED
 from torchsal.nn import Positive
 

@@ -6,20 +6,20 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from torchsal.functional.boundaries import sobel_magnitude
-from torchsal.functional.colour import lab
-from torchsal.functional.contrast import colour_contrast, region_means, spatial_compactness
-from torchsal.functional.graphs import cluster_representatives, gaussian_smooth, knn_affinity
-from torchsal.functional.linalg import squared_distances
-from torchsal.functional.maps import shrink, stretch_maps
-from torchsal.functional.pooling import pool, unpool
-from torchsal.models.appearance import FeatureScales, texture
+from torchsal._ops.colour import lab
+from torchsal._ops.linalg import squared_distances
+from torchsal._ops.maps import shrink, stretch_maps
+from torchsal.functional.jiang.contrast import colour_contrast, region_means, spatial_compactness
+from torchsal.functional.jiang.graphs import cluster_representatives, gaussian_smooth, knn_affinity
+from torchsal.functional.li.boundaries import sobel_magnitude
+from torchsal.functional.superpixels.pooling import pool, unpool
 from torchsal.models.jiang.priors import HighLevelPrior
+from torchsal.models.parts.appearance import FeatureScales, texture
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
+from torchsal.models.parts.superpixel_network import SuperpixelNetwork
+from torchsal.models.parts.tone import ToneCurve
 from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
-from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
-from torchsal.models.superpixel_network import SuperpixelNetwork
-from torchsal.models.tone import ToneCurve
 from torchsal.nn import FacilityLocation, HarmonicProfits, Positive
 
 

@@ -6,19 +6,19 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.boundaries import sobel_magnitude
-from torchsal.functional.colour import lab
-from torchsal.functional.maps import stretch
-from torchsal.functional.pooling import pool
-from torchsal.models.appearance import FeatureScales, texture
+from torchsal._ops.colour import lab
+from torchsal._ops.maps import stretch
+from torchsal.functional.li.boundaries import sobel_magnitude
+from torchsal.functional.superpixels.pooling import pool
 from torchsal.models.li.hypergraph import PAPER_HYPERGRAPH, HypergraphCue, one_a_scale
 from torchsal.models.li.propagation import Layout, Propagation, layout_of
 from torchsal.models.li.svm import BorderContrast, CentreSurround
+from torchsal.models.parts.appearance import FeatureScales, texture
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
+from torchsal.models.parts.superpixel_network import SuperpixelNetwork
+from torchsal.models.parts.tone import ToneCurve
 from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
-from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
-from torchsal.models.superpixel_network import SuperpixelNetwork
-from torchsal.models.tone import ToneCurve
 from torchsal.nn import HyperedgeSaliency, HypergraphIncidence, Positive
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.boundaries import band_sums, boundary_sums, sobel_magnitude, strongest
-from torchsal.functional.colour import colour_descriptor, lab
-from torchsal.functional.maps import stretch
-from torchsal.functional.pooling import pool
-from torchsal.models.appearance import FeatureScales, texture
+from torchsal._ops.colour import colour_descriptor, lab
+from torchsal._ops.maps import stretch
+from torchsal.functional.li.boundaries import band_sums, boundary_sums, sobel_magnitude, strongest
+from torchsal.functional.superpixels.pooling import pool
+from torchsal.models.parts.appearance import FeatureScales, texture
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.presets import Preset, paper_preset
 from torchsal.models.registry import register
-from torchsal.models.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.nn import HyperedgeSaliency, HypergraphIncidence
 
 PAPER_HYPERGRAPH: dict[str, Any] = {

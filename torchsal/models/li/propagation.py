@@ -6,10 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from torchsal.functional.linalg import decay, distances
-from torchsal.functional.maps import stretch
-from torchsal.functional.relaxation import step
-from torchsal.models.superpixel_detector import Nodes
+from torchsal._ops.linalg import decay, distances
+from torchsal._ops.maps import stretch
+from torchsal._ops.relaxation import step
+from torchsal.models.parts.superpixel_detector import Nodes
 from torchsal.nn import HarmonicSolve, Positive
 
 

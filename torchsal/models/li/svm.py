@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from torchsal.functional.maps import stretch_maps
-from torchsal.functional.resampling import enlarge, resize
-from torchsal.functional.windows import centre_surround_saliency, patches
+from torchsal._ops.maps import stretch_maps
+from torchsal._ops.resampling import enlarge, resize
+from torchsal.functional.li.windows import centre_surround_saliency, patches
 from torchsal.models.detector import Detector
 from torchsal.models.options import Between
 from torchsal.models.presets import Preset, paper_preset

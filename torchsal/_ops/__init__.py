@@ -1,0 +1,1 @@
+"""Plumbing under the equations: checks, resampling, padding, batching and colour."""

@@ -1,0 +1,87 @@
+"""Resampling that exports, and trains on every device."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample, interpolate
+
+from torchsal._ops.linalg import at_least_float32, matmul
+from torchsal._ops.runtime import is_fixed, is_onnx, is_transformed, lacks_resampling_gradient
+
+
+def resize(maps: Tensor, height: int, width: int) -> Tensor:
+    """Resample (B,C,H,W) bilinearly, averaging where it shrinks."""
+    if lacks_resampling_gradient(maps) or _too_steep(maps, height, width):
+        return _resize_by_products(maps, height, width)
+    return torch.ops.aten._upsample_bilinear2d_aa(maps, [height, width], False)
+
+
+def enlarge(maps: Tensor, height: int, width: int, align_corners: bool = False) -> Tensor:
+    """Resample (B,C,H,W) bilinearly without the cost of averaging."""
+    if torch.jit.is_scripting():  # ``torch.jit.load``, last in 2.15, lacks an operator of ``interpolate``
+        return torch.ops.aten.upsample_bilinear2d(maps, [height, width], align_corners)
+    else:
+        return interpolate(maps, [height, width], mode="bilinear", align_corners=align_corners)
+
+
+def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
+    """Give each new pixel of (B,C,H,W) the value of the old one under its centre."""
+    if _has_size(maps, height, width):
+        return maps
+    if is_onnx() or is_transformed(maps):  # ONNX would break ties in another way, and vmap would loop
+        columns = _nearest(maps, 3, width).expand(maps.size(0), maps.size(1), maps.size(2), width)
+        return maps.gather(3, columns).index_select(2, _nearest(maps, 2, height))
+    return torch.ops.aten._upsample_nearest_exact2d(maps, [height, width])
+
+
+def sample(maps: Tensor, at: Tensor) -> Tensor:
+    """Read (B,C,H,W) bilinearly at the places (B,h,w,2), as x and y from -1 to 1; the border repeats."""
+    if not (lacks_resampling_gradient(maps) or lacks_resampling_gradient(at)):
+        return grid_sample(maps, at, padding_mode="border", align_corners=False)
+    left, right, across = _neighbours(at[..., 0], maps.size(3))
+    top, bottom, down = _neighbours(at[..., 1], maps.size(2))
+    top, bottom = top * maps.size(3), bottom * maps.size(3)
+    corners = torch.stack([top + left, top + right, bottom + left, bottom + right], 1)
+    values = maps.flatten(2).gather(2, corners.flatten(1).unsqueeze(1).expand(-1, maps.size(1), -1))
+    values = values.unflatten(2, [2, 2, at.size(1), at.size(2)])
+    rows = values[:, :, :, 0] + (values[:, :, :, 1] - values[:, :, :, 0]) * across[:, None, None]
+    return rows[:, :, 0] + (rows[:, :, 1] - rows[:, :, 0]) * down.unsqueeze(1)
+
+
+def _has_size(maps: Tensor, height: int, width: int) -> bool:
+    return is_fixed([maps.size(2), maps.size(3), height, width]) and list(maps.shape[2:]) == [height, width]
+
+
+def _nearest(maps: Tensor, dim: int, new: int) -> Tensor:
+    centres = torch.arange(new, dtype=torch.float32, device=maps.device) + 0.5
+    return (centres * (centres.new_full([], maps.size(dim)) / new)).long()
+
+
+def _too_steep(maps: Tensor, height: int, width: int) -> bool:
+    """Whether CUDA's kernel would overrun its 48 KB of shared memory, which holds 32 filters each way."""
+    if not is_fixed([maps.size(2), maps.size(3), height, width]):
+        return False
+    taps = 32 * (2 * maps.size(3) // width + 3) + 33 * (2 * maps.size(2) // height + 3)
+    return taps * maps.element_size() > 48 * 1024
+
+
+def _resize_by_products(maps: Tensor, height: int, width: int) -> Tensor:
+    planes = at_least_float32(maps).flatten(0, 1)
+    down = _triangles(planes, maps.size(2), height).expand(planes.size(0), -1, -1)
+    across = _triangles(planes, maps.size(3), width).expand(planes.size(0), -1, -1)
+    resized = matmul(matmul(down, planes), across.mT)
+    return resized.unflatten(0, [maps.size(0), maps.size(1)]).to(maps.dtype)
+
+
+def _triangles(like: Tensor, old: int, new: int) -> Tensor:
+    """The share (new,old) of each old pixel in each new one. Whole numbers keep the distances exact."""
+    old_centres = torch.arange(1, 2 * old, 2, device=like.device) * new
+    new_centres = torch.arange(1, 2 * new, 2, device=like.device) * old
+    weights = (2 * max(old, new) - (new_centres.unsqueeze(1) - old_centres).abs()).relu().to(like.dtype)
+    return weights / weights.sum(1, keepdim=True)
+
+
+def _neighbours(places: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The pixels before and after each place along one side, and the share of the second."""
+    pixels = (((places + 1) * side - 1) / 2).clamp(0, side - 1)
+    before = pixels.detach().nan_to_num().long()
+    return before, (before + 1).clamp(max=side - 1), pixels - before

@@ -1,0 +1,1 @@
+"""Superpixels, and the way between them and the pixels."""

@@ -1,0 +1,1 @@
+"""The weight format, its upgrade, and the files that ship."""

@@ -1,0 +1,1 @@
+"""``HarmonicRefiner``: the layer, its network and that network's weights."""
