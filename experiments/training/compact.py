@@ -16,7 +16,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 import torchsal
 from experiments.training import pool, scenes
-from experiments.training.lessons import Lessons
+from experiments.training.distillation import DistillationData
 from experiments.training.loop import run
 from experiments.training.objective import hole_loss, mask_loss, teacher_loss
 from experiments.training.teacher import COMPONENTS
@@ -33,13 +33,13 @@ SLENDER_FROM = 3000  # a step of the third stage
 
 def train() -> None:
     """Train, and write the weights into the package."""
-    lessons = Lessons()
+    data = DistillationData()
     torch.manual_seed(0)
     student = Student()
 
     def stage(loss: Callable[..., Tensor], steps: int, lr: float, averaged: bool = False) -> None:
         before = copy.deepcopy(student.network)
-        run(student, partial(loss, student, lessons), steps, lr, WEIGHT_DECAY, RUN / f"{loss.__name__}.pt")
+        run(student, partial(loss, student, data), steps, lr, WEIGHT_DECAY, RUN / f"{loss.__name__}.pt")
         if averaged:
             for last, first in zip(student.network.parameters(), before.parameters(), strict=True):
                 last.data.lerp_(first.data, 0.5)
@@ -78,55 +78,55 @@ class Student(nn.Module):
                 self.network.set_submodule(name, fuse_conv_bn_eval(*part))
 
 
-def from_scratch(student: Student, lessons: Lessons, step: int) -> Tensor:
+def from_scratch(student: Student, data: DistillationData, step: int) -> Tensor:
     """The long stage, on small images."""
-    chosen = torch.randint(len(lessons.photos), (25,))
-    views = lessons.views(chosen, pool.sample(lessons.made, 7), SIDES[step])
+    chosen = torch.randint(len(data.photos), (25,))
+    views = data.views(chosen, pool.sample(data.made, 7), SIDES[step])
     with torch.autocast("cpu"):
         logits, guess, learned = student(views.images)
     return mask_loss(logits, guess, views.masks) + 2 * teacher_loss(learned, views)
 
 
-def small_and_empty(student: Student, lessons: Lessons, step: int) -> Tensor:
+def small_and_empty(student: Student, data: DistillationData, step: int) -> Tensor:
     """More small objects, grey photos and empty scenes."""
-    empty = [_texture(lessons), scenes.blotches(pool.SIDE)][: 1 + step % 2]
+    empty = [_texture(data), scenes.blotches(pool.SIDE)][: 1 + step % 2]
     photos, made = (
-        lessons.photos[lessons.small_first.multinomial(12)],
-        pool.sample(lessons.made, 4 - len(empty)),
+        data.photos[data.small_first.multinomial(12)],
+        pool.sample(data.made, 4 - len(empty)),
     )
     images, masks = random_views(torch.cat([photos, pool.as_bytes(empty), made]), pool.SIDE)[:2]
     images[:2] = images[:2].mean(1, keepdim=True)
     return SaliencyLoss()(student.network(images)[0], F.avg_pool2d(masks, 2), logits=True)
 
 
-def whole_objects(student: Student, lessons: Lessons, step: int) -> Tensor:
+def whole_objects(student: Student, data: DistillationData, step: int) -> Tensor:
     """Objects that are easy to lose a part of: glossy, overlapping, distant or slender ones."""
-    photos = lessons.photos
+    photos = data.photos
     if step < SLENDER_FROM:
         fresh = [
             pool.overlapping_objects(photos),
-            _texture(lessons) if step % 2 else pool.distant_object(photos),
+            _texture(data) if step % 2 else pool.distant_object(photos),
         ]
     elif step % 2:
-        fresh = [pool.slender_object(photos, plain=True), _texture(lessons)]
+        fresh = [pool.slender_object(photos, plain=True), _texture(data)]
     else:
         fresh = [pool.slender_object(photos, plain=False), pool.overlapping_objects(photos)]
-    return _loss_with_holes(student, _batch(lessons, [pool.distant_object(photos), *fresh], pool.SIDE))
+    return _loss_with_holes(student, _batch(data, [pool.distant_object(photos), *fresh], pool.SIDE))
 
 
-def slender_objects(student: Student, lessons: Lessons, step: int) -> Tensor:
+def slender_objects(student: Student, data: DistillationData, step: int) -> Tensor:
     """At the working size, with more of the objects that the mean of two networks is least sure of."""
-    fresh = [pool.slender_object(lessons.photos, plain) for plain in (True, False, False)]
-    return _loss_with_holes(student, _batch(lessons, [*fresh, _texture(lessons)], 192))
+    fresh = [pool.slender_object(data.photos, plain) for plain in (True, False, False)]
+    return _loss_with_holes(student, _batch(data, [*fresh, _texture(data)], 192))
 
 
-def _texture(lessons: Lessons) -> Tensor:
-    return scenes.texture(random.choice(lessons.textures), pool.SIDE, 0.8)
+def _texture(data: DistillationData) -> Tensor:
+    return scenes.texture(random.choice(data.textures), pool.SIDE, 0.8)
 
 
-def _batch(lessons: Lessons, fresh: list[Tensor], side: int) -> Views:
-    others = torch.cat([pool.as_bytes(fresh), pool.sample(lessons.made, 2)])
-    return lessons.views(lessons.small_first.multinomial(16 - len(others)), others, side)
+def _batch(data: DistillationData, fresh: list[Tensor], side: int) -> Views:
+    extra = torch.cat([pool.as_bytes(fresh), pool.sample(data.made, 2)])
+    return data.views(data.small_first.multinomial(16 - len(extra)), extra, side)
 
 
 def _loss_with_holes(student: Student, views: Views) -> Tensor:

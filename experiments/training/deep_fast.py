@@ -11,8 +11,8 @@ from torch.nn import functional as F
 
 import torchsal
 from experiments.training import pool
+from experiments.training.distillation import DistillationData
 from experiments.training.heads import head_of, ship
-from experiments.training.lessons import Lessons
 from experiments.training.loop import run
 from experiments.training.objective import mask_loss, teacher_loss
 from experiments.training.teacher import COMPONENTS
@@ -23,14 +23,14 @@ LR, WEIGHT_DECAY, DROPOUT = 0.002, 0.05, 0.1
 
 def train() -> None:
     """Train, and write the weights into the package."""
-    lessons = Lessons()
+    data = DistillationData()
     torch.manual_seed(0)
     model = torchsal.create_model("deep-fast", weights="untrained")
     width = model.detail.unfold.in_channels
     head = head_of(model, guess=nn.Conv2d(width, 1, 1), taught=nn.Conv2d(width, COMPONENTS, 1))
 
     def loss_at(step: int) -> Tensor:
-        views = lessons.views(lessons.small_first.multinomial(13), pool.sample(lessons.made, 3), SIDES[step])
+        views = data.views(data.small_first.multinomial(13), pool.sample(data.made, 3), SIDES[step])
         with torch.no_grad():
             parts = [model.backbone(images) for images in views.images.split(4)]
         features = [torch.cat(maps) for maps in zip(*parts, strict=True)]

@@ -9,7 +9,7 @@ from skimage import data
 from torch import nn
 
 import torchsal
-from torchsal.apps import batch, process_files
+from torchsal.apps import batching, process_files
 
 
 class Red(nn.Module):
@@ -62,7 +62,7 @@ def test_photos_of_any_size_share_a_batch_and_get_the_map_they_would_alone(tmp_p
 
 
 def test_large_photos_take_turns(photos, tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "PIXELS_IN_FLIGHT", 150)
+    monkeypatch.setattr(batching, "PIXELS_IN_FLIGHT", 150)
     done_at_each_start = []
     model = Red(lambda: done_at_each_start.append(len(list(tmp_path.glob("out/*.png")))))
     process_files(model, photos, tmp_path / "out")

@@ -3,8 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -13,20 +12,16 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from torchsal.apps.batching import BATCH_PHOTOS, batches, maps_of, side_by_side
 from torchsal.apps.checks import check_finite
 from torchsal.apps.planning import Job, plan_jobs
 from torchsal.apps.transparency import flatten
-from torchsal.data.decoding import count_pixels
-from torchsal.data.images import read_dpi, read_image
-from torchsal.data.writing import check_format, write_image
+from torchsal.data.files.images import read_dpi, read_image
+from torchsal.data.files.writing import check_format, write_image
 from torchsal.models.detector import Detector
 
 type Render = Callable[[Tensor, Tensor], Tensor]  # a photo (3,H,W) and its map (1,H,W) -> a picture to write
 type Failures = dict[Job, str | None]
-
-PIXELS_IN_FLIGHT = 40_000_000  # photos are worked on side by side only while together they are this small
-BATCH_PHOTOS = 8
-BATCH_PIXELS = 5_000_000
 
 
 class Outcomes(dict[Job, str | None]):
@@ -89,63 +84,24 @@ def process_files(
     jobs = [job for job in planned if not (skip_existing and all(map(Path.exists, job.targets)))]
     outcomes = Outcomes(jobs)
     outcomes.skipped = [job for job in planned if job not in outcomes]
-    threads = torch.get_num_threads()
-    workers = max(1, min(threads, len(jobs)))
+    workers = max(1, min(torch.get_num_threads(), len(jobs)))
     # The detectors spend much of their time in Python, which threads cannot share out but a batch can.
     most = min(BATCH_PHOTOS, math.ceil(len(jobs) / workers)) if isinstance(model, Detector) else 1
     # CUDA's solvers fail if two threads are the first to call them, and MPS is not safe to share at all.
     turn = nullcontext() if all(weight.is_cpu for weight in model.parameters()) else threading.Lock()
     detect = partial(_detect, model, turn)
     work = partial(_process, detect, list(renderers.values()), keep_alpha, quality, outcomes.empty)
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
-    try:
-        finished = _run_within_memory(pool, work, _batches(jobs, most), 2 * workers)
-        outcomes.update(tqdm(finished, total=len(jobs), unit="photo", disable=not progress))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    sized = batches(((job, job.source) for job in jobs), most)
+    with (
+        closing(side_by_side(work, sized, workers)) as finished,
+        tqdm(total=len(jobs), unit="photo", disable=not progress) as bar,
+    ):
+        for failures in finished:
+            outcomes.update(failures)
+            bar.update(len(failures))
     return outcomes
 
 
-def _batches(jobs: list[Job], most: int) -> Iterator[tuple[list[Job], int]]:
-    """The jobs in batches, each with its count of pixels."""
-    batch: list[Job] = []
-    total = 0
-    for job in jobs:
-        try:
-            pixels = count_pixels(job.source)
-        except ValueError, OSError:  # reading it fails again, and is reported then
-            pixels = 0
-        if batch and (len(batch) == most or total + pixels > BATCH_PIXELS):
-            yield batch, total
-            batch, total = [], 0
-        batch.append(job)
-        total += pixels
-    yield batch, total
-
-
-def _run_within_memory(
-    pool: ThreadPoolExecutor,
-    work: Callable[[list[Job]], Failures],
-    batches: Iterable[tuple[list[Job], int]],
-    ahead: int,
-) -> Iterator[tuple[Job, str | None]]:
-    running: dict[Future[Failures], int] = {}
-
-    def collect() -> Iterator[tuple[Job, str | None]]:
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            del running[future]
-            yield from future.result().items()
-
-    for batch, pixels in batches:
-        while running and (len(running) >= ahead or pixels + sum(running.values()) > PIXELS_IN_FLIGHT):
-            yield from collect()
-        running[pool.submit(work, batch)] = pixels
-    while running:
-        yield from collect()
-
-
-@torch.inference_mode()
 def _process(
     detect: Callable[[list[Tensor]], list[Tensor]],
     renderers: Sequence[Render],
@@ -177,11 +133,7 @@ def _process(
 
 def _detect(model: nn.Module, turn: AbstractContextManager[object], photos: list[Tensor]) -> list[Tensor]:
     with turn:
-        images = [photo.to(next(model.parameters(), photo)) for photo in photos]
-        if isinstance(model, Detector):
-            maps = model.maps_of(images)
-        else:
-            maps = [model(image[None])[0] for image in images]
+        maps = maps_of(model, [photo.to(next(model.parameters(), photo)) for photo in photos])
         return [saliency.to(photos[0]) for saliency in maps]
 
 

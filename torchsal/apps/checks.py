@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torchsal._ops.checks import check_float, check_images
-from torchsal.data.decoding import MAX_PIXELS
+from torchsal.data.files.decoding import MAX_PIXELS
 
 
 def check_saliency(saliency: Tensor) -> None:

@@ -93,14 +93,14 @@ def best_window(
         mass = protect.reshape(rows, columns).float()
     if not mass.any():
         return (rows - height) // 2, (columns - width) // 2
-    held = _window_sums(mass, height, width)
+    sums = _window_sums(mass, height, width)
     if protect is not None:
         covered = _window_sums(protect.reshape(rows, columns).int(), height, width)
-        held.clamp_(min=0).masked_fill_(covered < covered.max(), -1)
-    top, left = _best_centred(held, mass, height, width)
+        sums.clamp_(min=0).masked_fill_(covered < covered.max(), -1)
+    top, left = _best_centred(sums, mass, height, width)
     if keep_head and (wanted := _top_for_head(mass, top, left, height, width)) < top:
-        top = wanted + int((held[wanted:].amax(1) > -1).int().argmax())  # as far as ``protect`` allows
-        left = _best_centred(held[top : top + 1], mass[top : top + height], height, width)[1]
+        top = wanted + int((sums[wanted:].amax(1) > -1).int().argmax())  # as far as ``protect`` allows
+        left = _best_centred(sums[top : top + 1], mass[top : top + height], height, width)[1]
     return top, left
 
 
@@ -124,14 +124,14 @@ def _top_for_head(mass: Tensor, top: int, left: int, height: int, width: int) ->
     return top
 
 
-def _best_centred(held: Tensor, mass: Tensor, height: int, width: int) -> tuple[int, int]:
-    held = held if held.max() > 0 else held + 1  # so that the allowed windows tie
-    best_top, best_left = divmod(int(held.argmax()), held.shape[1])
+def _best_centred(sums: Tensor, mass: Tensor, height: int, width: int) -> tuple[int, int]:
+    sums = sums if sums.max() > 0 else sums + 1  # so that the allowed windows tie
+    best_top, best_left = divmod(int(sums.argmax()), sums.shape[1])
     inside = mass[best_top : best_top + height, best_left : best_left + width]
-    down = _offsets(held.shape[0], best_top, inside.sum(1))
-    across = _offsets(held.shape[1], best_left, inside.sum(0))
-    distance = (down[:, None] ** 2 + across**2).masked_fill_(held < NEARLY_BEST * held.max(), torch.inf)
-    return divmod(int(distance.argmin()), held.shape[1])
+    down = _offsets(sums.shape[0], best_top, inside.sum(1))
+    across = _offsets(sums.shape[1], best_left, inside.sum(0))
+    distance = (down[:, None] ** 2 + across**2).masked_fill_(sums < NEARLY_BEST * sums.max(), torch.inf)
+    return divmod(int(distance.argmin()), sums.shape[1])
 
 
 def _largest_window(image: Tensor, aspect: float) -> tuple[int, int]:

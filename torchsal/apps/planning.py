@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from torchsal.data.files import IMAGE_SUFFIXES, find_images
-from torchsal.data.writing import WRITABLE_SUFFIXES, written_by_torchsal
+from torchsal.data.files.finding import IMAGE_SUFFIXES, find_images
+from torchsal.data.files.writing import WRITABLE_SUFFIXES, written_by_torchsal
 
 
 class Job(NamedTuple):

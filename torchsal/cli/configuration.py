@@ -123,14 +123,14 @@ def _texts(name: str, value: Any) -> list[str]:
 
 
 def _split_configs(argv: list[str]) -> tuple[list[str], list[str]]:
-    names, others, arguments = [], [], iter(argv)
+    names, overrides, arguments = [], [], iter(argv)
     for argument in arguments:
         option, equals, value = argument.partition("=")
         if option == "--config":
             names.append(value if equals else next(arguments, ""))
         else:
-            others.append(argument)
-    return names, others
+            overrides.append(argument)
+    return names, overrides
 
 
 def _expand_home(value: Any) -> Any:

@@ -3,13 +3,12 @@
 from torch import Tensor
 
 from torchsal.apps import crop
-from torchsal.cli.parser import parse_path
 from torchsal.cli.photo_commands import holds_alpha, photo_model, photo_parser, protection, run_on_photos
 from torchsal.cli.sizes import parse_aspect, parse_size
 
 
 def main(argv: list[str]) -> int:
-    parser = photo_parser("crop")
+    parser = photo_parser("crop", protects=True)
     shape = parser.add_mutually_exclusive_group(required=True)
     shape.add_argument("--size", type=parse_size, metavar="WxH", help="such as 640x480 or 50%%x100%%")
     shape.add_argument("--aspect", type=parse_aspect, metavar="W:H", help="the largest window of this shape")
@@ -17,12 +16,6 @@ def main(argv: list[str]) -> int:
         "--scale",
         action="store_true",
         help="take the largest window of --size's shape and scale it to --size",
-    )
-    parser.add_argument(
-        "--protect",
-        type=parse_path,
-        metavar="MASK",
-        help="a mask of the photo's size: white for what to keep",
     )
     parser.add_argument(
         "--ignore-head", action="store_true", help="hold the most saliency, even if the subject loses its top"

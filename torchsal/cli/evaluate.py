@@ -11,9 +11,9 @@ from torchsal.cli.configuration import SHIPPED, ConfigParser, parse_set, trainer
 from torchsal.cli.model_arguments import DEFAULT_MODEL, build_model, parse_option
 from torchsal.cli.parser import parse_path
 from torchsal.data.labelled_sets import LabelledSet, split_settings
+from torchsal.evaluation.tables import Scores
+from torchsal.evaluation.tasks import SET_NAME, Method
 from torchsal.lightning import evaluate
-from torchsal.lightning.evaluation import SET_NAME, Method
-from torchsal.lightning.tables import Scores
 from torchsal.models import list_models
 
 
@@ -64,25 +64,15 @@ def _parser() -> ConfigParser:
         replaces=True,
     )
     parser.add_list("masks", "DIR", "the masks, for each --data that has only photos", replaces=True)
-    for name, metavar, text in (
-        (
-            "model",
-            "NAME[,KEY=VALUE]",
-            f"one of {', '.join(list_models())}, or a weight file; with options of its own, such as"
-            f" chm,preset=paper or chm,weights=tuned,label=Li. Without any method, {DEFAULT_MODEL} is scored",
-        ),
-        (
-            "weights",
-            "FILE|tuned",
-            "a weight file or checkpoint; beside a single --model, that model's weights",
-        ),
-        (
-            "maps",
-            "DIR[,label=NAME]",
-            "saved maps, named as the masks; for several sets, in DIR/SET or at {set} in DIR",
-        ),
-    ):
-        parser.add_list(name, metavar, text)
+    parser.add_list(
+        "model",
+        "NAME[,KEY=VALUE]",
+        f"one of {', '.join(list_models())}, or a weight file; with options of its own, such as"
+        f" chm,preset=paper or chm,weights=tuned,label=Li. Without any method, {DEFAULT_MODEL} is scored",
+    )
+    parser.add_list("weights", "FILE|tuned", "a weight file or checkpoint; beside one --model, its weights")
+    summary = "saved maps, named as the masks; for several sets, in DIR/SET or at {set} in DIR"
+    parser.add_list("maps", "DIR[,label=NAME]", summary)
     parser.add_argument("--out", type=str, default="runs/evaluate", metavar="DIR", help="the report's folder")
     parser.add_argument(
         "--scores", type=list[str] | str | None, help="compute only these, such as [max_f,mae]"

@@ -13,11 +13,11 @@ from torchsal.cli.evaluate import format_tables
 from torchsal.cli.model_arguments import build_model, parse_option
 from torchsal.cli.parser import parse_path
 from torchsal.data import atomic_write
+from torchsal.data.files.folders import check_replaceable, locked
+from torchsal.evaluation.report import report_files
+from torchsal.evaluation.tables import TABLES
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, evaluate, fit
 from torchsal.lightning.callbacks import BestWeights, outcome
-from torchsal.lightning.folders import check_replaceable, held
-from torchsal.lightning.report import report_files
-from torchsal.lightning.tables import TABLES
 from torchsal.lightning.training import CHECKPOINT, as_list, check_run_folder
 from torchsal.models import load_model
 from torchsal.models.registry import model_to_resume
@@ -62,12 +62,8 @@ def main(argv: list[str]) -> int:
         **options,
     )
     if before is not None:
-        _report(
-            before,
-            weights,
-            data,
-            {key: options[key] for key in options.keys() & {"accelerator", "precision"}},
-        )
+        shared = {key: options[key] for key in options.keys() & {"accelerator", "precision"}}
+        _report(before, weights, data, shared)
     return 0
 
 
@@ -75,7 +71,7 @@ def main(argv: list[str]) -> int:
 def _check_out(out: Path, resume: bool, report: bool) -> None:
     """``fit`` checks too, but only once the model is built and every photo is read."""
     if out.exists():
-        with held(out):
+        with locked(out):
             check_run_folder(out, resume)
     if report:
         check_replaceable(out / REPORT, [*TABLES, *report_files(COMPARED)])

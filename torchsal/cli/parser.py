@@ -9,7 +9,7 @@ from typing import Any
 from jsonargparse import ArgumentParser
 
 from torchsal.cli import COMMANDS
-from torchsal.data.labelled_sets import at_home
+from torchsal.data.files.finding import expand_home
 
 
 class Parser(ArgumentParser):
@@ -37,4 +37,4 @@ def parse_path(text: str) -> Path:
         raise ArgumentTypeError(
             f"expected a file or folder, got {text!r}; standard streams are not supported"
         )
-    return at_home(text)
+    return expand_home(text)

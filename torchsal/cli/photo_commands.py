@@ -19,15 +19,15 @@ from torchsal.cli.marks import add_mark_arguments
 from torchsal.cli.model_arguments import add_model_arguments, model_from_arguments
 from torchsal.cli.parser import Parser, parse_path
 from torchsal.data import read_mask
-from torchsal.data.files import find_other_files
-from torchsal.data.writing import ALPHA_SUFFIXES
+from torchsal.data.files.finding import find_other_files
+from torchsal.data.files.writing import ALPHA_SUFFIXES
 
 SUFFIXES = {"png": ".png", "jpeg": ".jpg", "jpg": ".jpg", "webp": ".webp", "tiff": ".tif", "tif": ".tif"}
 HEAD_MARGIN = 0.4  # around a face's box
 NAMED = 3  # of the files passed over
 
 
-def photo_parser(command: str) -> Parser:
+def photo_parser(command: str, protects: bool = False) -> Parser:
     """A parser for inputs, an output and a model."""
     parser = Parser(command)
     parser.add_argument(
@@ -52,6 +52,9 @@ def photo_parser(command: str) -> Parser:
         action="store_true",
         help="detect faces, for crop and retarget to spare and for submodular's prior",
     )
+    if protects:
+        summary = "a mask of the photo's size: white for what to keep"
+        parser.add_argument("--protect", type=parse_path, metavar="MASK", help=summary)
     add_mark_arguments(parser)
     add_model_arguments(parser)
     return parser
@@ -133,8 +136,8 @@ def _summary(outcomes: Outcomes, inputs: list[Path], out: Path) -> str:
     parts = [f"{list(outcomes.values()).count(None)} of {len(outcomes)} photos written to {out}"]
     if outcomes.skipped:
         parts.append(f"{len(outcomes.skipped)} skipped as done already")
-    others = [file.name for path in inputs if path.is_dir() for file in find_other_files(path)]
-    if others:
-        names = ", ".join(others[:NAMED] + ["..."] * (len(others) > NAMED))
-        parts.append(f"{len(others)} passed over without an image suffix ({names})")
+    passed_over = [file.name for path in inputs if path.is_dir() for file in find_other_files(path)]
+    if passed_over:
+        names = ", ".join(passed_over[:NAMED] + ["..."] * (len(passed_over) > NAMED))
+        parts.append(f"{len(passed_over)} passed over without an image suffix ({names})")
     return "; ".join(parts)

@@ -3,21 +3,14 @@
 from torch import Tensor
 
 from torchsal.apps import retarget
-from torchsal.cli.parser import parse_path
 from torchsal.cli.photo_commands import holds_alpha, photo_model, photo_parser, protection, run_on_photos
 from torchsal.cli.sizes import parse_size
 
 
 def main(argv: list[str]) -> int:
-    parser = photo_parser("retarget")
+    parser = photo_parser("retarget", protects=True)
     parser.add_argument(
         "--size", required=True, type=parse_size, metavar="WxH", help="such as 640x480 or 50%%x100%%"
-    )
-    parser.add_argument(
-        "--protect",
-        type=parse_path,
-        metavar="MASK",
-        help="a mask of the photo's size: white where no seam may pass",
     )
     arguments = parser.parse_args(argv)
     protect = protection(arguments)

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from torchsal.data.atomic import atomic_write
-from torchsal.data.files import find_images
-from torchsal.data.images import read_dpi, read_image, read_map
+from torchsal.data.files.atomic import atomic_write
+from torchsal.data.files.finding import find_images
+from torchsal.data.files.images import read_dpi, read_image, read_map
+from torchsal.data.files.writing import write_image
 from torchsal.data.masks import read_mask
 from torchsal.data.pairs import Pair, find_pairs
-from torchsal.data.writing import write_image
 
 if TYPE_CHECKING:
     from torchsal.data.datasets import Augment, SaliencyDataset, TrainingDataset

@@ -9,7 +9,7 @@ from torch.utils.data import Dataset
 from torchvision.transforms import v2
 
 from torchsal.data.augment import Augment
-from torchsal.data.images import read_image
+from torchsal.data.files.images import read_image
 from torchsal.data.masks import read_labels
 from torchsal.data.pairs import Pair
 

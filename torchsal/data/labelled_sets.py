@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from os.path import abspath, expanduser
+from os.path import abspath
 from pathlib import Path
 from typing import Any, Self
 
+from torchsal.data.files.finding import expand_home
 from torchsal.data.pairs import Pair, find_pairs
 
 
@@ -67,20 +68,17 @@ class LabelledSet:
     @property
     def place(self) -> Path:
         """The folder's full path, with links left as they are named."""
-        return Path(abspath(at_home(self.folder)))  # noqa: PTH100
+        return Path(abspath(expand_home(self.folder)))  # noqa: PTH100
 
     def pairs(self, maps: Sequence[Path] = (), need_images: bool = True) -> list[Pair]:
         """Its pairs, checked as by ``find_pairs``."""
-        masks = None if self.masks is None else at_home(self.masks)
-        return find_pairs(at_home(self.folder), masks, maps, need_images, ignore=self.ignore, only=self.only)
+        masks = None if self.masks is None else expand_home(self.masks)
+        return find_pairs(
+            expand_home(self.folder), masks, maps, need_images, ignore=self.ignore, only=self.only
+        )
 
 
 type Data = LabelledSet | str | PathLike[str]
-
-
-def at_home(path: str | PathLike[str]) -> Path:
-    """The path, with a leading ``~`` as the home folder."""
-    return Path(expanduser(path))  # noqa: PTH111 (Path's own would refuse a photo named ~draft.jpg)
 
 
 def split_settings(text: str, *keys: str) -> tuple[str, dict[str, Any]]:
@@ -94,5 +92,5 @@ def hold_out(pairs: Sequence[Pair], share: float) -> tuple[list[Pair], list[Pair
     count = max(round(share * len(pairs)), 1)
     if count >= len(pairs):
         raise ValueError(f"cannot hold out {share:.0%} of {len(pairs)} photos and still have one to train on")
-    held = set(sorted(pairs, key=lambda pair: hashlib.sha256(ascii(pair.name).encode()).digest())[:count])
-    return [pair for pair in pairs if pair not in held], [pair for pair in pairs if pair in held]
+    chosen = set(sorted(pairs, key=lambda pair: hashlib.sha256(ascii(pair.name).encode()).digest())[:count])
+    return [pair for pair in pairs if pair not in chosen], [pair for pair in pairs if pair in chosen]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from torchsal.data.files import LITTER_PREFIXES, find_images
+from torchsal.data.files.finding import LITTER_PREFIXES, find_images
 
 # Such as ground_truth_mask (ECSSD), DUTS-TR-Mask, binarymasks (MSRA-1000), gt, pixelwiseGT-new-PNG.
 MASK_FOLDER = re.compile(r"(?i:mask|truth|label|annotation|(?<![a-z])gts?(?![a-z]))|GT")

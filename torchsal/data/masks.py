@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from torchsal.data.decoding import decode, open_image
-from torchsal.data.images import DEEP_GREY_MODES, is_grey
+from torchsal.data.files.decoding import decode, open_image
+from torchsal.data.files.images import DEEP_GREY_MODES, is_grey
 
 MAX_LABELS = 32  # a mask with more levels or colours than this is graded or lossy
 HIGHEST_CLASS = 20  # in Pascal VOC, whose grey masks use 255 for "void"

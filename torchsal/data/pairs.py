@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchsal.data.decoding import decode
-from torchsal.data.images import read_map
+from torchsal.data.files.decoding import decode
+from torchsal.data.files.images import read_map
 from torchsal.data.layouts import find_photos_and_masks, list_files
 from torchsal.data.masks import read_labels
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch import nn
 
-from torchsal.data.archives import checked_entries
+from torchsal.data.files.archives import checked_entries
 from torchsal.exporting.program import read_program
 from torchsal.exporting.torchscript import read_script
 

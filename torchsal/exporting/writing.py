@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from torch import nn
 
-from torchsal.data.atomic import atomic_write
+from torchsal.data.files.atomic import atomic_write
 from torchsal.exporting.check import CHECK_SHAPES, Program, Shape, largest_difference
 from torchsal.exporting.loading import is_pytorch_export
 from torchsal.exporting.program import read_program, to_program

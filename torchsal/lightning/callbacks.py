@@ -9,7 +9,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from torchsal.lightning.folders import save_whole
+from torchsal.data.files.folders import save_whole
 from torchsal.lightning.parameters import trained_constants
 from torchsal.metrics import SCORES
 from torchsal.models.weights.format import pack_weights

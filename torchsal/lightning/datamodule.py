@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -12,12 +12,12 @@ from pytorch_lightning import LightningDataModule, Trainer
 from torch import Tensor
 from torch.utils.data import ConcatDataset, DataLoader, Dataset, DistributedSampler, default_collate
 
-from torchsal.data import find_images
 from torchsal.data.augment import Augment
 from torchsal.data.datasets import PhotoDataset, SaliencyDataset, TrainingDataset
-from torchsal.data.labelled_sets import Data, LabelledSet, at_home, hold_out
+from torchsal.data.files.finding import expand_home, find_images
+from torchsal.data.labelled_sets import Data, LabelledSet, hold_out
 from torchsal.data.pairs import Pair
-from torchsal.lightning.workers import worker_options
+from torchsal.lightning.workers import ShareSampler, worker_options
 
 type Loaders = DataLoader[Any] | list[DataLoader[Any]]
 
@@ -71,9 +71,9 @@ class SaliencyDataModule(LightningDataModule):
             self.sets[part] = {one: one.pairs() for one in sets}
         if holdout and not self.sets["val"]:
             for one, pairs in self.sets["train"].items():
-                self.sets["train"][one], held = hold_out(pairs, holdout)
-                self.sets["val"][replace(one, only=frozenset(pair.name for pair in held))] = held
-        self.photos = [] if predict is None else find_images(at_home(predict))
+                self.sets["train"][one], validation = hold_out(pairs, holdout)
+                self.sets["val"][replace(one, only=frozenset(pair.name for pair in validation))] = validation
+        self.photos = [] if predict is None else find_images(expand_home(predict))
         self.size, self.batch_size, self.augment = size, batch_size, augment
         self.cache, self.workers = cache, workers
 
@@ -142,22 +142,6 @@ class SaliencyDataModule(LightningDataModule):
             for dataset in datasets
         ]
         return loaders[0] if len(loaders) == 1 else loaders
-
-
-class ShareSampler(DistributedSampler[int]):
-    """One process's share of a data set. Unlike its base, it repeats nothing to make the shares equal."""
-
-    def __init__(self, dataset: Any, processes: int, rank: int) -> None:
-        super().__init__(dataset, processes, rank, shuffle=False)
-        if len(dataset) < processes:
-            raise ValueError(f"expected an image for each of {processes} processes, got {len(dataset)}")
-        self.share = range(rank, len(dataset), processes)
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self.share)
-
-    def __len__(self) -> int:
-        return len(self.share)
 
 
 def _collate_with_ignored(items: list[tuple[Tensor, ...]]) -> Any:

@@ -1,30 +1,31 @@
-"""Scoring several methods on several data sets, with everything checked before the work starts."""
+"""Scoring several methods on several data sets under a Trainer."""
 
 import json
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pytorch_lightning import Trainer
-from torch import nn
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, get_worker_info
 
-import torchsal
-from torchsal.data.labelled_sets import Data, LabelledSet, at_home
-from torchsal.lightning.folders import STAGE, check_replaceable, held, staged
-from torchsal.lightning.report import METRICS, SIZES, report_files
-from torchsal.lightning.scoring import Scoring, Task
-from torchsal.lightning.tables import TABLES, USUAL_KEYS, write_tables
+from torchsal.apps.batching import BATCH_PHOTOS, PIXELS_IN_FLIGHT, batches, side_by_side
+from torchsal.data.files.finding import expand_home
+from torchsal.data.files.folders import STAGE, check_replaceable, locked, staged
+from torchsal.data.labelled_sets import Data, LabelledSet
+from torchsal.evaluation.report import METRICS, report_files
+from torchsal.evaluation.scoring import Sample, Scorer, read_sample
+from torchsal.evaluation.tables import TABLES, USUAL_KEYS, write_tables
+from torchsal.evaluation.tasks import Method, Task, plan_tasks
 from torchsal.lightning.trainer import running_trainer
-from torchsal.metrics import bootstrap, boundary, thresholds
+from torchsal.lightning.workers import ShareSampler, worker_options
 from torchsal.metrics.scores import check_keys
-
-type Method = nn.Module | str | PathLike[str]
-SET_NAME = "{set}"  # in the path of saved maps
+from torchsal.models.detector import Detector
 
 
 def evaluate(
@@ -59,119 +60,90 @@ def evaluate(
         The scores by method; for a list or mapping of sets, by set and then by method. Of several processes,
         only the first gets them, and the others get an empty dict.
     """
-    chosen, out = check_keys(keys), at_home(out)
+    chosen, out = check_keys(keys), expand_home(out)
     if not (methods and chosen and workers >= 0):
         raise ValueError(
             "expected at least one model or folder of maps, at least one score and workers >= 0,"
             f" got {len(methods)}, {len(chosen)} and {workers}"
         )
     single = isinstance(data, (LabelledSet, str, PathLike))
-    sets = _by_name(LabelledSet.parse_all(data, masks, ignore))
-    places = dict(zip(sets, _sub_folders(list(sets)), strict=True))
+    sets = LabelledSet.parse_all(data, masks, ignore)
     options = {"logger": False, "enable_checkpointing": False} | trainer_options
     with running_trainer(**options) as trainer, ExitStack() as stack:
-        settings = _protocol(min_max, trainer)
-        tasks = {name: _task(sets[name], methods, out, places[name], settings) for name in sets}
+        tasks = plan_tasks(methods, sets, out, chosen, min_max, trainer.precision)
         if trainer.is_global_zero:
-            stack.enter_context(held(out))
+            stack.enter_context(locked(out))
             check_replaceable(out, [] if overwrite else TABLES)
-            for place in places.values():
-                check_replaceable(out / place, [] if overwrite else report_files(list(methods)))
+            for task in tasks.values():
+                check_replaceable(out / task.folder, [] if overwrite else report_files(list(methods)))
             stack.enter_context(staged(out))
         models = {name: stack.enter_context(_borrowed(method, trainer)) for name, method in methods.items()}
         for task in tasks.values():
-            trainer.test(Scoring(models, task, chosen, min_max, workers), verbose=False)
+            trainer.test(_Scoring(models, task, out / STAGE / task.folder, workers), verbose=False)
         if not trainer.is_global_zero:
             return {}
-        scores = {name: _read_scores(task.out, list(methods)) for name, task in tasks.items()}
+        scores = {
+            name: _read_scores(out / STAGE / task.folder, list(methods)) for name, task in tasks.items()
+        }
         write_tables(out / STAGE, scores, USUAL_KEYS if keys is None else chosen)
     return scores.popitem()[1] if single else scores
 
 
-def _by_name(sets: Sequence[LabelledSet]) -> dict[str, LabelledSet]:
-    """By label, or by the folder's name, after its parent's if that is needed to tell them apart."""
-    if not sets:
-        raise ValueError("expected at least one data set")
-    plain = Counter(one.label or one.place.name for one in sets)
-    named: dict[str, LabelledSet] = {}
-    for one in sets:
-        name = one.label or "-".join(one.place.parts[-1 if plain[one.place.name] == 1 else -2 :])
-        if name in named:
-            raise ValueError(f"two data sets are named {name!r}: give one a label, as in FOLDER,label=NAME")
-        named[name] = one
-    return named
+class _Scoring(LightningModule):
+    """Writes the report of ``task`` into ``out``."""
 
+    def __init__(self, methods: Mapping[str, nn.Module | None], task: Task, out: Path, workers: int) -> None:
+        super().__init__()
+        self.scorer, self.out, self.workers = Scorer(methods, task, self._prepared), out, workers
+        self.models = nn.ModuleList(model for model in methods.values() if model is not None)
 
-def _sub_folders(names: Sequence[str]) -> list[str]:
-    """Where each set's report goes: a label is text, and may not lead elsewhere."""
-    if len(names) == 1:
-        return [""]
-    folders = [re.sub(r'^[. ]|[. ]$|[\x00-\x1f/\\:*?"<>|]', "_", name[:60]) for name in names]
-    taken = Counter(name.casefold() for name in [*folders, *TABLES])
-    for name, folder in zip(names, folders, strict=True):
-        if taken[folder.casefold()] > 1:
-            raise ValueError(f"the report of {name!r} would share the name {folder}: give it another label")
-    return folders
-
-
-def _task(
-    data: LabelledSet, methods: Mapping[str, Method], out: Path, place: str, settings: dict[str, Any]
-) -> Task:
-    saved = {
-        name: _saved_maps(method, data, alone=not place)
-        for name, method in methods.items()
-        if not isinstance(method, nn.Module)
-    }
-    pairs = data.pairs(list(saved.values()), need_images=len(saved) < len(methods))
-    inputs = {path.parent for pair in pairs for path in (pair.image, pair.mask, *pair.maps) if path}
-    if any((out / place).resolve().is_relative_to(folder.resolve()) for folder in inputs):
-        raise ValueError(
-            f"the report's pictures would land among the inputs: choose another folder than {out}"
+    def test_dataloader(self) -> DataLoader[Any]:
+        trainer, task = self.trainer, self.scorer.task
+        whole = isinstance(trainer.limit_test_batches, float)  # else the limit counts images
+        batched = whole and all(isinstance(model, Detector) for model in self.models)
+        # The batches do not depend on the processes or threads, so neither does any rounding.
+        photos = enumerate(pair.image or pair.mask for pair in task.pairs)
+        sized: Any = list(batches(photos, BATCH_PHOTOS if batched else 1))
+        sized += [([], 0)] * (trainer.world_size - len(sized))
+        # Autocast is set for one thread, and another module may not be safe to share.
+        shared = batched and trainer.strategy.root_device.type == "cpu" and trainer.precision == "32-true"
+        fitting = max(PIXELS_IN_FLIGHT // max(pixels for _, pixels in sized), 1)
+        return DataLoader(
+            sized,
+            min(torch.get_num_threads(), fitting) if shared else 1,
+            sampler=ShareSampler(sized, trainer.world_size, trainer.global_rank),
+            collate_fn=partial(_Step, partial(read_sample, task, len(self.models) > 0)),
+            **worker_options(self.workers),
         )
-    sources = {
-        name: {"maps": saved[name]} if name in saved else _described(methods[name]) for name in methods
-    }
-    own: dict[str, Any] = {
-        "data": data.folder,
-        "masks": data.masks,
-        "ignore": data.ignore,
-        "methods": sources,
-    }
-    if data.only is not None:
-        own["only"] = sorted(data.only)
-    return Task(pairs, data.ignore, settings | own, out / STAGE / place)
+
+    def test_step(self, step: _Step) -> None:
+        list(side_by_side(self.scorer.score, step.sized, len(step.sized)))
+
+    def on_test_epoch_end(self) -> None:
+        report = self.scorer.report(self._total)
+        if self.trainer.is_global_zero:
+            report.write(self.out, self._map_again)
+
+    def _prepared(self, photo: Tensor) -> Tensor:
+        return self.trainer.precision_plugin.convert_input(photo.to(self.device))
+
+    def _map_again(self, *arguments: Any) -> Tensor:
+        with self.trainer.precision_plugin.forward_context():
+            return self.scorer.map_again(*arguments)
+
+    def _total(self, rows: Tensor) -> Tensor:
+        if self.trainer.world_size == 1:
+            return rows
+        return self.trainer.strategy.reduce(rows.to(self.device, copy=True), reduce_op="sum").cpu()
 
 
-def _saved_maps(method: str | PathLike[str], data: LabelledSet, alone: bool) -> Path:
-    """A method's folder for this set. Stems recur across sets, so one folder never serves several."""
-    folder = at_home(method)
-    pattern = str(folder if SET_NAME in str(folder) else folder / SET_NAME)
-    names = dict.fromkeys(filter(None, [data.place.name, data.label]))
-    candidates = [Path(pattern.replace(SET_NAME, name)) for name in reversed(names)]
-    for candidate in [*candidates, *([folder] if alone else [])]:
-        if candidate.is_dir():
-            return candidate
-    expected = folder if alone and SET_NAME not in str(folder) else " or ".join(map(str, candidates))
-    raise FileNotFoundError(f"found no saved maps for {data.folder}: expected the folder {expected}")
+class _Step:
+    """Batches of samples, in a form that Lightning neither moves nor casts: only the photos need that."""
 
-
-def _described(model: Any) -> dict[str, Any]:
-    name, options = getattr(model, "recipe", (type(model).__qualname__, {}))
-    return {"model": name, "options": options}
-
-
-def _protocol(min_max: bool, trainer: Trainer) -> dict[str, Any]:
-    return {
-        "torchsal_version": torchsal.__version__,
-        "precision": trainer.precision,
-        "resizing": "each map bilinearly to its mask, then rounded to 8 bits",
-        "min_max": min_max,
-        "averaging": "per image, then over the images",
-        "beta_squared": thresholds.BETA_SQUARED,
-        "boundary_band": boundary.BAND,
-        "largest_foreground_share": {size: high for size, (_, high) in SIZES.items()},
-        "bootstrap": {"resamples": bootstrap.RESAMPLES, "confidence": bootstrap.CONFIDENCE},
-    }
+    def __init__(self, read: Callable[[int], Sample], sized: Iterable[tuple[list[int], int]]) -> None:
+        # Unless this is a loading process, the thread that scores a batch reads it.
+        gather: Any = list if get_worker_info() else iter
+        self.sized = [(gather(map(read, rows)), pixels) for rows, pixels in sized]
 
 
 @contextmanager

@@ -8,9 +8,9 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from torchsal.data.labelled_sets import at_home
+from torchsal.data.files.finding import expand_home
+from torchsal.data.files.folders import save_whole
 from torchsal.lightning.datamodule import SaliencyDataModule
-from torchsal.lightning.folders import save_whole
 from torchsal.models.deep.backbone_detector import BackboneDetector
 from torchsal.models.parts.backbone import Backbone
 
@@ -22,15 +22,19 @@ class FeatureCache(Callback):
 
     Files are named by a hash of the backbone's weights, the precision and the image's pixels, so runs can
     share the folder. Flips double the cache. Other augmentation never repeats, and is refused. Without a
-    folder, the features are held in memory as they are.
+    folder, the features are kept in memory as they are. With ``optional``, as ``fit`` adds it by itself,
+    it works only where it pays and can.
     """
 
-    def __init__(self, folder: str | None = None) -> None:
-        self.folder = None if folder is None else at_home(folder)
+    def __init__(self, folder: str | None = None, optional: bool = False) -> None:
+        self.folder, self.optional = None if folder is None else expand_home(folder), optional
         self.replaced: dict[str, Backbone] = {}
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if obstacle := _obstacle(trainer, pl_module):
+        obstacle = _obstacle(trainer, pl_module)
+        if self.optional and (obstacle or not _pays(trainer, pl_module)):
+            return
+        if obstacle:
             raise ValueError(f"FeatureCache expected {obstacle}")
         self.replaced = _backbones(pl_module)
         for name, backbone in self.replaced.items():
@@ -44,27 +48,11 @@ class FeatureCache(Callback):
         self.on_fit_end(trainer, pl_module)
 
 
-class SmallSetCache(FeatureCache):
-    """``fit``'s own cache, for a deep model on a CPU whose features of every photo fit in ``MEMORY``."""
-
-    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        model, data = pl_module.model, getattr(trainer, "datamodule", None)
-        if not (isinstance(model, BackboneDetector) and type(data) is SaliencyDataModule):
-            return
-        photos = sum(len(data.pairs.get(part, ())) for part in ("train", "train", "val"))  # with their flips
-        numbers = sum(
-            c * side**2 for c, side in zip(model.backbone.channels, model.backbone.sides, strict=True)
-        )
-        pays = pl_module.device.type == "cpu" and trainer.max_epochs != 1 and 4 * numbers * photos <= MEMORY
-        if pays and not _obstacle(trainer, pl_module):
-            super().on_fit_start(trainer, pl_module)
-
-
 class CachedBackbone(Backbone):
     """A backbone that keeps its results. ``cached`` makes one."""
 
     folder: Path | None
-    held: dict[str, list[Tensor]]
+    features: dict[str, list[Tensor]]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         if images.requires_grad:
@@ -77,9 +65,9 @@ class CachedBackbone(Backbone):
         precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.mean.dtype
         key = hashlib.sha256(image.float().cpu().numpy().tobytes() + str(precision).encode()).hexdigest()[:32]
         if self.folder is None:
-            if key not in self.held:
-                self.held[key] = self._compute(image)
-            return self.held[key]
+            if key not in self.features:
+                self.features[key] = self._compute(image)
+            return self.features[key]
         path = self.folder / f"{key}.pt"
         if path.exists():
             return torch.load(path, weights_only=True)
@@ -94,7 +82,7 @@ class CachedBackbone(Backbone):
 def cached(backbone: Backbone, folder: Path | None) -> CachedBackbone:
     """A stand-in that shares the backbone's parts, so that a model's state dict is the same with either."""
     stand_in = CachedBackbone.__new__(CachedBackbone)
-    vars(stand_in).update(vars(backbone), folder=folder and folder / backbone.fingerprint()[:32], held={})
+    vars(stand_in).update(vars(backbone), folder=folder and folder / backbone.fingerprint()[:32], features={})
     return stand_in
 
 
@@ -104,6 +92,16 @@ def _backbones(module: LightningModule) -> dict[str, Backbone]:
         for name, part in module.named_modules(remove_duplicate=False)
         if isinstance(part, Backbone)
     }
+
+
+def _pays(trainer: Trainer, module: LightningModule) -> bool:
+    """Whether this is a deep model on a CPU, whose features of every photo fit in ``MEMORY``."""
+    model, data = module.model, getattr(trainer, "datamodule", None)
+    if not (isinstance(model, BackboneDetector) and type(data) is SaliencyDataModule):
+        return False
+    photos = sum(len(data.pairs.get(part, ())) for part in ("train", "train", "val"))  # with their flips
+    numbers = sum(c * side**2 for c, side in zip(model.backbone.channels, model.backbone.sides, strict=True))
+    return module.device.type == "cpu" and trainer.max_epochs != 1 and 4 * numbers * photos <= MEMORY
 
 
 def _obstacle(trainer: Trainer, module: LightningModule) -> str | None:

@@ -73,13 +73,8 @@ class SaliencyModule(LightningModule):
         self.test_scores = SaliencyScores()
         self._further_scores: dict[str, dict[int, SaliencyScores]] = {"val": {}, "test": {}}
         # Plain values only, so that a checkpoint still loads with weights_only=True.
-        settings: dict[str, Any] = {
-            "parameters": parameters,
-            "lr": lr,
-            "constants_lr": constants_lr,
-            "warmup": warmup,
-        }
-        settings |= {"weight_decay": weight_decay, "logits": logits, "auxiliary": auxiliary}
+        settings: dict[str, Any] = {"parameters": parameters, "lr": lr, "constants_lr": constants_lr}
+        settings |= {"warmup": warmup, "weight_decay": weight_decay, "logits": logits, "auxiliary": auxiliary}
         stored_loss = {"loss": asdict(self.loss)} if type(self.loss) is SaliencyLoss else {}
         self.save_hyperparameters(settings | stored_loss | {"val_keys": list(self.val_scores.scores)})
 
@@ -128,15 +123,8 @@ class SaliencyModule(LightningModule):
         if not maps.requires_grad:
             raise ValueError("the maps do not depend differentiably on any parameter that is being trained")
         loss = (partial(self.loss, logits=True) if self.logits else self.loss)(maps, masks, *ignore)
-        self.log(
-            "train/loss",
-            loss,
-            on_step=False,
-            on_epoch=True,
-            prog_bar=True,
-            sync_dist=True,
-            batch_size=len(masks),
-        )
+        logging: dict[str, Any] = {"on_step": False, "on_epoch": True, "prog_bar": True, "sync_dist": True}
+        self.log("train/loss", loss, batch_size=len(masks), **logging)
         return loss
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -171,10 +159,10 @@ class SaliencyModule(LightningModule):
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
         if not trained:
             raise ValueError("the model has no parameters to train")
-        others = [parameter for parameter in trained if parameter not in constants]
+        weights = [parameter for parameter in trained if parameter not in constants]
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in others if p.dim() > 1], "weight_decay": self.weight_decay},
-            {"params": [p for p in others if p.dim() <= 1]},
+            {"params": [p for p in weights if p.dim() > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in weights if p.dim() <= 1]},
             {"params": [p for p in trained if p in constants], "lr": self.constants_lr},
         ]
         optimizer = torch.optim.AdamW(groups, self.lr, weight_decay=0.0, foreach=True)

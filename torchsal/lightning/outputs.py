@@ -13,10 +13,8 @@ def as_maps(output: Any, auxiliary: bool) -> Tensor:
     if auxiliary and isinstance(output, Mapping):  # torchvision's segmentation models name the main one "out"
         output = [output[key] for key in sorted(output, key=lambda key: key != "out")]
     if auxiliary and isinstance(output, (tuple, list)) and output:
-        main, *others = (as_maps(part, auxiliary=False) for part in output)
-        return torch.cat(
-            [main, *(F.interpolate(part, main.shape[-2:], mode="bilinear") for part in others)], 1
-        )
+        main, *rest = (as_maps(part, auxiliary=False) for part in output)
+        return torch.cat([main, *(F.interpolate(part, main.shape[-2:], mode="bilinear") for part in rest)], 1)
     if not isinstance(output, Tensor):
         raise ValueError(
             f"expected the model to return a tensor (B,1,h,w), got a {type(output).__name__};"

@@ -10,11 +10,11 @@ from pytorch_lightning import LightningDataModule, Trainer, seed_everything
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger
 
-from torchsal.data.labelled_sets import at_home
+from torchsal.data.files.finding import expand_home
+from torchsal.data.files.folders import locked
 from torchsal.lightning.callbacks import PROVISIONAL, BestWeights, EpochSeed, FiniteStart, WholeCheckpoints
 from torchsal.lightning.datamodule import SaliencyDataModule
-from torchsal.lightning.feature_cache import FeatureCache, SmallSetCache
-from torchsal.lightning.folders import held
+from torchsal.lightning.feature_cache import FeatureCache
 from torchsal.lightning.module import SaliencyModule
 from torchsal.lightning.trainer import running_trainer
 from torchsal.metrics import SCORES
@@ -49,7 +49,7 @@ def fit(
         **trainer_options: those of ``pytorch_lightning.Trainer``. Loggers, callbacks and plugins are added
             to the run's own.
     """
-    out = at_home(out)
+    out = expand_home(out)
     ranking = [key for key in module.val_scores.scores if SCORES[key].higher_is_better is not None]
     if monitor not in ranking:
         raise ValueError(f"expected to monitor one of {', '.join(ranking)}, got {monitor!r}")
@@ -57,7 +57,7 @@ def fit(
     best = BestWeights(out / WEIGHTS, monitor, _validation(data, trainer_options))
     with (
         running_trainer(**_options(out, seed, best, trainer_options)) as trainer,
-        held(out, ", then resume the run") if trainer.is_global_zero else nullcontext(),
+        locked(out, ", then resume the run") if trainer.is_global_zero else nullcontext(),
     ):
         check_run_folder(out, resume)
         checkpoint = out / CHECKPOINT if (out / CHECKPOINT).exists() else None
@@ -96,7 +96,7 @@ def _options(out: Path, seed: int, best: BestWeights, given: dict[str, Any]) -> 
     )
     callbacks = as_list(given.get("callbacks"))
     if not any(isinstance(callback, FeatureCache) for callback in callbacks):
-        callbacks.append(SmallSetCache())
+        callbacks.append(FeatureCache(optional=True))
     options["callbacks"] = [EpochSeed(seed), FiniteStart(), best, last, *callbacks]
     return options
 

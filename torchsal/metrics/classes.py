@@ -87,53 +87,38 @@ class SaliencyScores(_ImageMeans):
         return {"images": self.images, **summarise(means, self.scores), **curves}
 
 
-class _Score(_ImageMeans):
-    """One score, which a subclass names as its ``key``.
+class _Single(_ImageMeans):
+    """One score or curve.
 
     Args:
         min_max: true scales each map to fill [0,1] first, as the field does.
         **kwargs: the options of ``torchmetrics.Metric``.
     """
 
+    def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
+        """Start with no images; ``update`` adds maps and their masks.
+
+        Args:
+            min_max: true scales each map to fill [0,1] first, as the field does.
+            **kwargs: the options of ``torchmetrics.Metric``.
+        """
+        super().__init__([self.key] if isinstance(self, _Score) else [], min_max, **kwargs)
+
+
+class _Score(_Single):
     key: str
-    plot_lower_bound = 0.0
-    plot_upper_bound = 1.0
+    plot_lower_bound, plot_upper_bound = 0.0, 1.0
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.higher_is_better = SCORES[cls.key].higher_is_better
 
-    def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
-        """Start with no images; ``update`` adds maps and their masks.
-
-        Args:
-            min_max: true scales each map to fill [0,1] first, as the field does.
-            **kwargs: the options of ``torchmetrics.Metric``.
-        """
-        super().__init__([self.key], min_max, **kwargs)
-
     def compute(self) -> Tensor:
         return summarise(self._means(), self.scores)[self.key]
 
 
-class _Curve(_ImageMeans):
-    """Curves over the 256 thresholds, which a subclass names as its ``axes``.
-
-    Args:
-        min_max: true scales each map to fill [0,1] first, as the field does.
-        **kwargs: the options of ``torchmetrics.Metric``.
-    """
-
+class _Curve(_Single):
     axes: tuple[str, ...]
-
-    def __init__(self, min_max: bool = True, **kwargs: Any) -> None:
-        """Start with no images; ``update`` adds maps and their masks.
-
-        Args:
-            min_max: true scales each map to fill [0,1] first, as the field does.
-            **kwargs: the options of ``torchmetrics.Metric``.
-        """
-        super().__init__([], min_max, **kwargs)
 
     def compute(self) -> tuple[Tensor, ...]:
         means = self._means()

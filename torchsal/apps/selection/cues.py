@@ -48,10 +48,10 @@ def nearer_class(embedding: Tensor, belief: Tensor, cells: int) -> Tensor:
     sums = resize(
         torch.cat([embedding * weights[:, :1], embedding * weights[:, 1:], weights], 1), cells, cells
     )
-    ones, others = sums[:, :-2].chunk(2, 1)
-    ones, others = ones / sums[:, -2:-1], others / sums[:, -1:]
-    slopes = (ones - others) / ((ones - others).square().sum(1, keepdim=True) + 0.1)
-    planes = torch.cat([2 * slopes, -(slopes * (ones + others)).sum(1, keepdim=True)], 1)
+    foreground, background = sums[:, :-2].chunk(2, 1)
+    foreground, background = foreground / sums[:, -2:-1], background / sums[:, -1:]
+    slopes = (foreground - background) / ((foreground - background).square().sum(1, keepdim=True) + 0.1)
+    planes = torch.cat([2 * slopes, -(slopes * (foreground + background)).sum(1, keepdim=True)], 1)
     planes = enlarge(planes, embedding.size(2), embedding.size(3))
     return ((planes[:, :-1] * embedding).sum(1, keepdim=True) + planes[:, -1:]).tanh()
 

@@ -1,7 +1,7 @@
 """The differentiable module under ``Selector``."""
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +16,7 @@ from torchsal.nn import LSSVM, HarmonicSolve, Positive
 
 WEIGHTS = Path(__file__).parent / "network.pt"
 WIDE, MIDDLE, FINE = 64, 32, 16  # channels at 1, 2 and 4 times the grid
+STORED_NAMES = {"looks": "embed_pixels", "meanings": "embed_cells"}  # in the state dicts of 0.2.0
 
 
 class Prompts(NamedTuple):
@@ -33,8 +34,8 @@ class Encoded(NamedTuple):
     fine: Tensor
     middle: Tensor
     cells: Tensor
-    looks: Tensor  # an embedding of each fine pixel
-    meanings: Tensor  # and of each cell
+    pixel_embedding: Tensor
+    cell_embedding: Tensor
     affinity: Tensor  # between the cells, (B,N,N)
 
 
@@ -53,7 +54,7 @@ class SelectionNetwork(nn.Module):
         self.see_cells = nn.Conv2d(MIDDLE, WIDE, 2, 2)
         self.project = nn.Conv2d(FEATURES, WIDE, 1)
         self.describe = _Residual(WIDE, [1])
-        self.looks, self.meanings = nn.Conv2d(FINE, 3, 1), nn.Conv2d(WIDE, 32, 1)
+        self.embed_pixels, self.embed_cells = nn.Conv2d(FINE, 3, 1), nn.Conv2d(WIDE, 32, 1)
         self.links = nn.Conv2d(WIDE, 16, 1)
         self.reach = Positive(1.5)  # of a link, in cells
 
@@ -97,15 +98,17 @@ class SelectionNetwork(nn.Module):
         if evidence.features is not None:
             cells = cells + _normalised(self.project(_joined([evidence.features])))
         cells = _normalised(self.describe(cells))
-        looks = torch.cat([resize(colours, SIDE // 2, SIDE // 2), self.looks(fine).float()], 1)
-        places = pixel_positions(looks[..., :GRID, :GRID]) * (GRID / self.reach())
+        pixels = torch.cat([resize(colours, SIDE // 2, SIDE // 2), self.embed_pixels(fine).float()], 1)
+        places = pixel_positions(pixels[..., :GRID, :GRID]) * (GRID / self.reach())
         nodes = torch.cat([self.links(cells).float() / 2, places], 1)
         affinity = decay(squared_distances(_rows(nodes)), 20.0)
-        return Encoded(evidence.prior, fine, middle, cells, looks, self.meanings(cells).float() / 3, affinity)
+        return Encoded(
+            evidence.prior, fine, middle, cells, pixels, self.embed_cells(cells).float() / 3, affinity
+        )
 
     def explain(self, photo: Encoded, prompts: Prompts) -> dict[str, Tensor]:
         """The part to run for each click: ``logits``, and on the way ``guess``, ``svm`` and ``solved``."""
-        clicks = click_cues(photo.meanings, prompts.points, prompts.labels, 1 / GRID, 0.25)
+        clicks = click_cues(photo.cell_embedding, prompts.points, prompts.labels, 1 / GRID, 0.25)
         box, salient = box_cues(prompts.box, clicks), resize(photo.prior.sigmoid(), GRID, GRID)
         summary = _summary(photo.prior, salient, box, prompts).expand(-1, -1, GRID, GRID)
         state = self.guess(
@@ -117,7 +120,7 @@ class SelectionNetwork(nn.Module):
         guess, trust = self.examples(state).float().split(1, 1)
         weights = softplus(trust) * (guess / 2).tanh().square() + 1e-3
         labels, weights = _with_clicks((guess / 2).tanh(), weights, svm_weight * kept, svm_weight * dropped)
-        svm = self.svm(_rows(photo.meanings), labels.flatten(1), weights.flatten(1)).view_as(guess)
+        svm = self.svm(_rows(photo.cell_embedding), labels.flatten(1), weights.flatten(1)).view_as(guess)
         state = self.weigh(state + self.read_svm(_joined([2 * svm, guess / 4])))
 
         change, trust = self.seeds(state).float().split(1, 1)
@@ -133,15 +136,21 @@ class SelectionNetwork(nn.Module):
 
     def _draw(self, state: Tensor, logits: Tensor, photo: Encoded, prompts: Prompts) -> dict[str, Tensor]:
         state, rough = _unfolded(self.unfold_cells(state), logits)
-        cues = _local_cues(resize(photo.looks, 2 * GRID, 2 * GRID), rough, prompts)
+        cues = _local_cues(resize(photo.pixel_embedding, 2 * GRID, 2 * GRID), rough, prompts)
         state = self.draw_middle(state + photo.middle + self.read_middle(_joined(cues)))
         state, finer = _unfolded(self.unfold_middle(state), rough)
-        cues = [*_local_cues(photo.looks, finer, prompts), pixel_unshuffle(photo.prior / SURE, 2)]
+        cues = [*_local_cues(photo.pixel_embedding, finer, prompts), pixel_unshuffle(photo.prior / SURE, 2)]
         state = self.draw_fine(state + photo.fine + self.read_fine(_joined(cues)))
         change, follow = self.out(state).float().split([4, 1], 1)
         # Where the saliency's own outline is the right one, it is followed rather than drawn again.
         logits = enlarge(finer, SIDE, SIDE).lerp(photo.prior, enlarge((follow - 1).sigmoid(), SIDE, SIDE))
         return {"logits": logits + pixel_shuffle(change, 2), "rough": rough}
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        for stored, name in STORED_NAMES.items():
+            for key in [key for key in state_dict if key.startswith(f"{prefix}{stored}.")]:
+                state_dict[prefix + name + key.removeprefix(prefix + stored)] = state_dict.pop(key)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 class _Residual(nn.Module):
@@ -182,11 +191,11 @@ def _with_clicks(values: Tensor, weights: Tensor, kept: Tensor, dropped: Tensor)
     return (values * weights + kept - dropped) / total, total
 
 
-def _local_cues(looks: Tensor, logits: Tensor, prompts: Prompts) -> list[Tensor]:
-    side = looks.size(-1)
-    clicks = click_cues(looks, prompts.points, prompts.labels, 1.5 / side, 6 / side)
-    vote = nearer_class(looks, logits.detach().sigmoid(), side // 8)
-    return [2 * clicks, box_cues(prompts.box, looks), vote, (logits / 4).tanh()]
+def _local_cues(pixel_embedding: Tensor, logits: Tensor, prompts: Prompts) -> list[Tensor]:
+    side = pixel_embedding.size(-1)
+    clicks = click_cues(pixel_embedding, prompts.points, prompts.labels, 1.5 / side, 6 / side)
+    vote = nearer_class(pixel_embedding, logits.detach().sigmoid(), side // 8)
+    return [2 * clicks, box_cues(prompts.box, pixel_embedding), vote, (logits / 4).tanh()]
 
 
 def _unfolded(maps: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor, nn
 
-from torchsal.data.archives import checked_entries
-from torchsal.data.atomic import atomic_write
+from torchsal.data.files.archives import checked_entries
+from torchsal.data.files.atomic import atomic_write
 from torchsal.models.weights.upgrade import stored_options
 
 FORMAT_VERSION = 2

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from torchsal.data.profiles import to_srgb
+from torchsal.data.files.profiles import to_srgb
 
 
 class UnreadableError(ValueError):

@@ -12,9 +12,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import torchsal
 from torchsal.data.pairs import Pair
-from torchsal.lightning.pictures import CURVE_FILES, Example, draw_curves, draw_sheet
-from torchsal.metrics import CURVES, SCORES, paired_bootstrap, summarise
+from torchsal.evaluation.pictures import CURVE_FILES, Example, draw_curves, draw_sheet
+from torchsal.evaluation.tasks import Task
+from torchsal.metrics import CURVES, SCORES, bootstrap, boundary, paired_bootstrap, summarise, thresholds
 
 METRICS, PROTOCOL = "metrics.json", "protocol.json"
 RANKED_BY = "max_f"
@@ -35,20 +37,14 @@ class Report:
     """Several methods on one data set.
 
     Args:
-        pairs: the images that were scored.
-        ignore: the level that marks their masks' unlabelled pixels.
+        task: the set, with only the pairs that were scored.
         foreground: (N,), the share of each image's labelled pixels that its object takes.
         statistics: by method, the ``image_statistics`` (N,...), which include those of ``RANKED_BY``.
-        keys: the scores to report.
-        protocol: how they came about.
     """
 
-    pairs: Sequence[Pair]
-    ignore: int | None
+    task: Task
     foreground: Tensor
     statistics: Mapping[str, Mapping[str, Tensor]]
-    keys: Sequence[str]
-    protocol: Mapping[str, Any]
 
     def write(self, out: Path, make_map: Callable[[str, Pair], Tensor]) -> None:
         """Write ``report_files``. ``make_map`` gives a method's map again, for the few that are shown."""
@@ -56,7 +52,7 @@ class Report:
         empty = {"empty_masks": int((self.foreground == 0).sum())}
         scores = {name: self._scores(name, self.foreground >= 0) | empty for name in self.statistics}
         _write_json(out / METRICS, scores if len(scores) > 1 else scores.popitem()[1])
-        _write_json(out / PROTOCOL, self.protocol)
+        _write_json(out / PROTOCOL, self._protocol())
         self._write_per_image(out / "per_image.csv")
         self._write_by_size(out / "by_size.csv")
         self._write_curves(out)
@@ -64,17 +60,31 @@ class Report:
             self._write_differences(out / "differences.csv")
         self._draw_sheets(out, cache(make_map))
 
+    def _protocol(self) -> dict[str, Any]:
+        return {
+            "torchsal_version": torchsal.__version__,
+            **self.task.protocol,
+            "ignore": self.task.ignore,
+            "resizing": "each map bilinearly to its mask, then rounded to 8 bits",
+            "min_max": self.task.min_max,
+            "averaging": "per image, then over the images",
+            "beta_squared": thresholds.BETA_SQUARED,
+            "boundary_band": boundary.BAND,
+            "largest_foreground_share": {size: high for size, (_, high) in SIZES.items()},
+            "bootstrap": {"resamples": bootstrap.RESAMPLES, "confidence": bootstrap.CONFIDENCE},
+        }
+
     def _scores(self, method: str, chosen: Tensor) -> dict[str, float]:
         means = {name: each[chosen].mean(0) for name, each in self.statistics[method].items()}
-        scores = {key: value.item() for key, value in summarise(means, self.keys).items()}
+        scores = {key: value.item() for key, value in summarise(means, self.task.keys).items()}
         return {"images": int(chosen.sum()), **scores}
 
     def _write_per_image(self, path: Path) -> None:
-        keys = [key for key in dict.fromkeys((RANKED_BY, *self.keys)) if SCORES[key].per_image]
+        keys = [key for key in dict.fromkeys((RANKED_BY, *self.task.keys)) if SCORES[key].per_image]
         rows = []
         for method, statistics in self.statistics.items():
             table = torch.stack([self.foreground, *summarise(statistics, keys).values()], 1).tolist()
-            rows += [(method, pair.name, *row) for pair, row in zip(self.pairs, table, strict=True)]
+            rows += [(method, pair.name, *row) for pair, row in zip(self.task.pairs, table, strict=True)]
         _write_csv(path, ["method", "image", "foreground", *keys], rows)
 
     def _write_by_size(self, path: Path) -> None:
@@ -87,12 +97,12 @@ class Report:
             for size, chosen in groups.items()
             if chosen.any()
         )
-        _write_csv(path, ["method", "size", "images", *self.keys], rows)
+        _write_csv(path, ["method", "size", "images", *self.task.keys], rows)
 
     def _write_differences(self, path: Path) -> None:
         rows = (
             (method, baseline, key, *difference)
-            for (baseline, method), differences in paired_bootstrap(self.statistics, self.keys).items()
+            for (baseline, method), differences in paired_bootstrap(self.statistics, self.task.keys).items()
             for key, difference in differences.items()
         )
         _write_csv(path, ["method", "baseline", "score", "difference", "low", "high"], rows)
@@ -119,10 +129,10 @@ class Report:
         def examples(heading: str, indices: Sequence[int], shown: Sequence[str]) -> list[Example]:
             return [
                 Example(
-                    self.pairs[index],
-                    f"{heading}{self.pairs[index].name[-40:]}, {RANKED_BY} "
+                    self.task.pairs[index],
+                    f"{heading}{self.task.pairs[index].name[-40:]}, {RANKED_BY} "
                     + ", ".join(f"{merits[method][index]:.3f}" for method in shown),
-                    [make_map(method, self.pairs[index]) for method in shown],
+                    [make_map(method, self.task.pairs[index]) for method in shown],
                 )
                 for index in indices[:SHOWN]
             ]
@@ -130,13 +140,13 @@ class Report:
         for method, file in zip(methods, _sheet_names(methods), strict=True):
             order = sorted(candidates, key=merits[method].tolist().__getitem__)
             columns = [examples("best: ", order[::-1], [method]), examples("worst: ", order, [method])]
-            draw_sheet(out / file, method, columns, self.ignore)
+            draw_sheet(out / file, method, columns, self.task.ignore)
         if len(methods) > 1:
             low, high = torch.stack(list(merits.values())).aminmax(dim=0)
             order = sorted(candidates, key=(low - high).tolist().__getitem__)
             columns = [examples("", order[start::2], methods) for start in range(min(len(order), 2))]
             draw_sheet(
-                out / "side_by_side.png", " | ".join(["photo", "mask", *methods]), columns, self.ignore
+                out / "side_by_side.png", " | ".join(["photo", "mask", *methods]), columns, self.task.ignore
             )
 
 

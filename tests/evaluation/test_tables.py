@@ -1,4 +1,4 @@
-from torchsal.lightning.tables import latex, markdown
+from torchsal.evaluation.tables import latex, markdown
 
 NAME = "[a_b] 5% & $x^2$ | <b>\n*c* -- \\input{~}#"
 SCORES = {

@@ -11,7 +11,7 @@ import torch
 from PIL import Image, ImageCms, ImageOps
 
 from torchsal.data import find_images, read_dpi, read_image, read_map, write_image
-from torchsal.data.writing import written_by_torchsal
+from torchsal.data.files.writing import written_by_torchsal
 
 COLOURS = np.array([[200, 30, 30], [30, 200, 30], [30, 30, 200], [240, 240, 20], [0, 0, 0], [90, 90, 90]])
 PIXELS = COLOURS.reshape(2, 3, 3).repeat(32, 0).repeat(32, 1).astype(np.uint8)

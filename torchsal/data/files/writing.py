@@ -11,8 +11,8 @@ from PIL.ExifTags import Base as Tag
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
-from torchsal.data.atomic import atomic_write
-from torchsal.data.decoding import open_image
+from torchsal.data.files.atomic import atomic_write
+from torchsal.data.files.decoding import open_image
 
 SIGNATURE = "Written by torchsal"
 ALPHA_SUFFIXES = (".png", ".tif", ".tiff", ".webp")

@@ -11,8 +11,8 @@ from typing import IO
 import imagecodecs
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from torchsal.data.jpeg import decode_unterminated
-from torchsal.data.samples import UnreadableError, to_fractions, to_picture
+from torchsal.data.files.jpeg import decode_unterminated
+from torchsal.data.files.samples import UnreadableError, to_fractions, to_picture
 from torchsal.extras import missing_extra
 
 MAX_PIXELS = 250_000_000  # the largest camera sensors have 200 million
@@ -67,7 +67,9 @@ def _open(file: IO[bytes]) -> ImageFile.ImageFile:
     start = file.read(64)
     file.seek(0)
     if start.startswith(TIFF_SIGNATURES):
-        from torchsal.data.tiff import open_deep_tiff  # here, to spare every start the import of tifffile
+        from torchsal.data.files.tiff import (
+            open_deep_tiff,  # here, to spare every start the import of tifffile
+        )
 
         if image := open_deep_tiff(file):
             return image

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 
 IMAGE_SUFFIXES = frozenset(
@@ -10,6 +11,11 @@ IMAGE_SUFFIXES = frozenset(
     | {".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 LITTER_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def expand_home(path: str | PathLike[str]) -> Path:
+    """The path, with a leading ``~`` as the home folder."""
+    return Path(expanduser(path))  # noqa: PTH111 (Path's own would refuse a photo named ~draft.jpg)
 
 
 def find_images(folder: str | PathLike[str]) -> list[Path]:

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile
 
-from torchsal.data.samples import to_fractions, to_picture
+from torchsal.data.files.samples import to_fractions, to_picture
 
 COLOURS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
 

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from torchsal.data.atomic import atomic_write
+from torchsal.data.files.atomic import atomic_write
 
 LOCK = ".lock"  # the system holds the lock and drops it when its process ends, so the file may stay
 STAGE = ".partial-report"
@@ -26,7 +26,7 @@ UNLISTED = re.compile(
 
 
 @contextmanager
-def held(folder: Path, advice: str = "") -> Iterator[None]:
+def locked(folder: Path, advice: str = "") -> Iterator[None]:
     """Make the folder and be its only writer. A full disk is reported with its name and ``advice``."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"expected a folder to write to, but {folder} is a file")

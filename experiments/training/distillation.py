@@ -10,7 +10,7 @@ from experiments.training.teacher import principal_features
 from experiments.training.views import Views, random_views
 
 
-class Lessons:
+class DistillationData:
     """The pool's photos with the teacher's features of each, its made scenes and its textures."""
 
     def __init__(self) -> None:
@@ -18,9 +18,9 @@ class Lessons:
         self.small_first = pool.small_objects_first(self.photos)
         self.features = kept(pool.FOLDER / "teacher.pt", lambda: principal_features(self.photos[:, :3]))
 
-    def views(self, chosen: Tensor, others: Tensor, side: int) -> Views:
+    def views(self, chosen: Tensor, extra: Tensor, side: int) -> Views:
         """Of the photos with these indices, and then of other scenes, which the teacher has not seen."""
-        features = F.pad(self.features[chosen], [0] * 7 + [len(others)])
-        views = random_views(torch.cat([self.photos[chosen], others]), side, features)
+        features = F.pad(self.features[chosen], [0] * 7 + [len(extra)])
+        views = random_views(torch.cat([self.photos[chosen], extra]), side, features)
         views.known[len(chosen) :] = False
         return views

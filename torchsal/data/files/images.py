@@ -9,9 +9,9 @@ from PIL import Image
 from PIL.ExifTags import Base as Tag
 from torch import Tensor
 
-from torchsal.data.decoding import decode, open_image
-from torchsal.data.profiles import changes_colours, to_srgb
-from torchsal.data.samples import UnreadableError, to_fractions, to_picture
+from torchsal.data.files.decoding import decode, open_image
+from torchsal.data.files.profiles import changes_colours, to_srgb
+from torchsal.data.files.samples import UnreadableError, to_fractions, to_picture
 
 BACKGROUND = (255, 255, 255)  # what shows through transparent pixels
 DEEP_GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")

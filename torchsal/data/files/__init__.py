@@ -1,0 +1,1 @@
+"""Finding, reading and writing single files, and telling whose they are."""
