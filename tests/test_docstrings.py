@@ -16,7 +16,10 @@ def documented_calls(public):
     for name in ("__init__", "forward", "__call__", "update") if inspect.isclass(public) else ():
         owner = next((base for base in public.__mro__ if name in vars(base)), object)
         if owner.__module__.startswith("torchsal"):
-            yield vars(owner)[name], (owner if name == "__init__" else vars(owner)[name]).__doc__
+            yield (
+                vars(owner)[name],
+                f"{owner.__doc__ if name == '__init__' else ''}{vars(owner)[name].__doc__}",
+            )
 
 
 @pytest.mark.parametrize("package", [f"torchsal{name}" for name in PACKAGES])

@@ -1,13 +1,15 @@
 import inspect
+import pydoc
 from typing import Literal
 
 import pytest
 import torch
 
 import torchsal
-from torchsal.models.options import check_options
+from torchsal.models.limits import check_options
 from torchsal.models.registry import MODELS
 from torchsal.models.weights.format import pack_weights
+from torchsal.nn import paper_parameters
 
 
 def defaults(name):
@@ -76,3 +78,41 @@ def test_a_new_model_needs_only_annotations(options, message):
 def test_an_option_wins_over_the_preset_even_at_its_default_value():
     assert torchsal.create_model("svm", preset="paper").windows.stride == 2
     assert torchsal.create_model("svm", preset="paper", stride=4).windows.stride == 4
+
+
+def test_help_shows_each_option_with_its_printed_value():
+    text = pydoc.render_doc(torchsal.models.Submodular, renderer=pydoc.plaintext)
+    assert "cost: float = 0.1" in text and "cost: the price lambda of opening a facility. Paper: 5.0." in text
+
+
+def test_a_given_constant_replaces_its_tuned_value_and_no_other():
+    tuned = paper_parameters(torchsal.create_model("submodular", weights="tuned"))
+    given = paper_parameters(
+        torchsal.create_model("submodular", weights="tuned", theta=0.05, texture_scale=0.07)
+    )
+    assert [name for name in tuned if not tuned[name].equal(given[name])] == [
+        "colour_scales",
+        "profits.theta",
+    ]
+    assert given["profits.theta"].item() == pytest.approx(0.05)
+    assert given["colour_scales"].tolist() == pytest.approx([*tuned["colour_scales"][:3].tolist(), 0.07])
+
+
+def test_a_preset_wins_over_a_weight_files_defaults(tmp_path):
+    torchsal.save_weights(torchsal.create_model("svm", reach=2), tmp_path / "w.pt")
+    windows = torchsal.load_model(tmp_path / "w.pt", preset="paper").windows
+    assert (windows.stride, windows.reach) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("chm", {"preset": "paper", "novelty": 0.2}),
+        ("submodular", {"hard": True, "temperature": 0.5}),
+        ("submodular", {"candidate": "ties"}),
+        ("svm-global", {"kernel": "linear", "gamma": 1}),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(name, options):
+    with pytest.raises(ValueError, match=f"option {list(options)[-1]} has no effect"):
+        torchsal.create_model(name, **options)

@@ -5,7 +5,8 @@ from torch.testing import assert_close
 
 import torchsal
 from tests.pictures import four_photos
-from torchsal.models.parts.framing import content_window, resample_window
+from torchsal._ops.resampling import resample_window
+from torchsal.models.parts.framing import content_window
 
 
 @pytest.fixture(scope="module", params=["compact", "deep-fast"])
@@ -19,7 +20,7 @@ def iou(first, second):
 
 def test_a_window_is_resampled_as_its_crop_would_be():
     maps = interpolate(torch.rand(1, 2, 5, 7), (40, 60), mode="bilinear")
-    found = resample_window(maps, torch.tensor([[0.25, 0.0]]), torch.tensor([[0.5, 0.6]]), 10)
+    found = resample_window(maps, torch.tensor([[0.25, 0.0]]), torch.tensor([[0.5, 0.6]]), 10, 10)
     expected = interpolate(maps[..., 20:, 12:48], 10, mode="bilinear", antialias=True)
     assert_close(found[..., 1:, 1:-1], expected[..., 1:, 1:-1])
 
@@ -28,12 +29,12 @@ def test_a_window_is_resampled_as_its_crop_would_be():
 def test_bands_read_every_pixel_that_matters(seed):
     torch.manual_seed(seed)
     height, width, side, bands = [int(torch.randint(1, most, ())) for most in (200, 40, 50, 20)]
-    maps = torch.rand(3, 2, height, width, dtype=torch.float64)
+    maps = torch.rand(3, 2, *((height, width) if seed % 2 else (width, height)), dtype=torch.float64)
     extent = torch.cat([torch.ones(1, 2), 0.15 + 0.85 * torch.rand(2, 2)]).double()
     centre = (1 - extent) * (torch.rand(3, 2) - 0.5)
-    found = resample_window(maps, centre, extent, side, bands)
+    found = resample_window(maps, centre, extent, side, side, bands)
     assert_close(found[:1], interpolate(maps[:1], side, mode="bilinear", antialias=True))
-    assert_close(found, resample_window(maps, centre, extent, side))
+    assert_close(found, resample_window(maps, centre, extent, side, side, bands=1))
 
 
 def test_a_photo_without_margins_is_taken_whole():

@@ -1,3 +1,4 @@
+import inspect
 import random
 from pathlib import Path
 
@@ -21,7 +22,9 @@ def model():
 def test_a_file_carries_the_name_options_and_state(model, tmp_path):
     save_weights(model, tmp_path / "new" / "w.pt")
     stored = torch.load(tmp_path / "new" / "w.pt", weights_only=True)
-    assert (stored["format_version"], stored["model"], stored["options"]) == (2, "hypergraph", {"hard": True})
+    assert (stored["format_version"], stored["model"]) == (3, "hypergraph")
+    assert stored["options"].keys() == inspect.signature(type(model)).parameters.keys()
+    assert stored["options"]["hard"] and stored["options"]["bandwidths"] == [0.07, 0.12]
     torch.testing.assert_close(load_model(tmp_path / "new" / "w.pt").state_dict(), model.state_dict())
 
 
@@ -31,7 +34,7 @@ def test_a_file_carries_the_name_options_and_state(model, tmp_path):
         (lambda record: record["state_dict"], "not a torchsal weight file"),
         (lambda record: torch.zeros(3), "not a torchsal weight file"),
         (lambda record: torch.nn.Linear(1, 1), "more than tensors and plain values"),
-        (lambda record: record | {"format_version": 3}, "upgrade torchsal"),
+        (lambda record: record | {"format_version": 4}, "upgrade torchsal"),
         (lambda record: record | {"options": None}, "expected a dict under 'options'"),
         (lambda record: record | {"state_dict": {"a": 1}}, "only tensors"),
         (

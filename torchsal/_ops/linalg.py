@@ -56,19 +56,19 @@ def diagonal(matrix: Tensor) -> Tensor:
     return matrix.diagonal(0, -2, -1)
 
 
-def squared_distances(points: Tensor, others: Tensor | None = None) -> Tensor:
-    """Squared Euclidean distances (...,N,M) from ``points`` (...,N,D) to ``others``, or to each other."""
-    origin = (points if others is None else others).detach().mean(-2, keepdim=True)
+def squared_distances(points: Tensor, targets: Tensor | None = None) -> Tensor:
+    """Squared Euclidean distances (...,N,M) from ``points`` (...,N,D) to ``targets``, or to each other."""
+    origin = (points if targets is None else targets).detach().mean(-2, keepdim=True)
     near = points - origin  # a near origin keeps the cancellation small
-    far = near if others is None else others - origin
+    far = near if targets is None else targets - origin
     near_norms = (near * near).sum(-1, keepdim=True)
-    far_norms = near_norms if others is None else (far * far).sum(-1, keepdim=True)
+    far_norms = near_norms if targets is None else (far * far).sum(-1, keepdim=True)
     return matmul(near, -2 * far.mT).add_(near_norms).add_(far_norms.mT).relu_()
 
 
-def distances(points: Tensor, others: Tensor | None = None) -> Tensor:
+def distances(points: Tensor, targets: Tensor | None = None) -> Tensor:
     """Euclidean distances (...,N,M), with a finite gradient where two points coincide."""
-    return squared_distances(points, others).clamp(min=1e-12).sqrt_()
+    return squared_distances(points, targets).clamp(min=1e-12).sqrt_()
 
 
 def decay(cost: Tensor, most: float = 40.0) -> Tensor:

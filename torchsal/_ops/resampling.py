@@ -11,7 +11,9 @@ from torchsal._ops.runtime import is_fixed, is_onnx, is_transformed, lacks_resam
 def resize(maps: Tensor, height: int, width: int) -> Tensor:
     """Resample (B,C,H,W) bilinearly, averaging where it shrinks."""
     if lacks_resampling_gradient(maps) or _too_steep(maps, height, width):
-        return _resize_by_products(maps, height, width)
+        values = at_least_float32(maps)
+        whole = values.new_ones(values.size(0), 2)
+        return resample_window(values, 0 * whole, whole, height, width).to(maps.dtype)
     return torch.ops.aten._upsample_bilinear2d_aa(maps, [height, width], False)
 
 
@@ -21,6 +23,21 @@ def enlarge(maps: Tensor, height: int, width: int, align_corners: bool = False) 
         return torch.ops.aten.upsample_bilinear2d(maps, [height, width], align_corners)
     else:
         return interpolate(maps, [height, width], mode="bilinear", align_corners=align_corners)
+
+
+def resample_window(
+    maps: Tensor, centre: Tensor, extent: Tensor, height: int, width: int, bands: int = 14
+) -> Tensor:
+    """``resize`` for a window of each map, whose centre and extent (B,2) are shares of its height and width.
+
+    Beyond the maps it fades to 0. Each of the ``bands`` reads only the pixels near it, so an extent above 1
+    needs a single band.
+    """
+    if is_fixed([maps.size(2), maps.size(3)]) and maps.size(3) > 8 * maps.size(2):  # the long side goes first
+        narrow = _resample_rows(maps.mT, centre[:, 1], extent[:, 1], width, bands).mT
+        return _resample_rows(narrow, centre[:, 0], extent[:, 0], height, bands)
+    low = _resample_rows(maps, centre[:, 0], extent[:, 0], height, bands)
+    return _resample_rows(low.mT, centre[:, 1], extent[:, 1], width, bands).mT.contiguous()
 
 
 def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
@@ -64,20 +81,25 @@ def _too_steep(maps: Tensor, height: int, width: int) -> bool:
     return taps * maps.element_size() > 48 * 1024
 
 
-def _resize_by_products(maps: Tensor, height: int, width: int) -> Tensor:
-    planes = at_least_float32(maps).flatten(0, 1)
-    down = _triangles(planes, maps.size(2), height).expand(planes.size(0), -1, -1)
-    across = _triangles(planes, maps.size(3), width).expand(planes.size(0), -1, -1)
-    resized = matmul(matmul(down, planes), across.mT)
-    return resized.unflatten(0, [maps.size(0), maps.size(1)]).to(maps.dtype)
-
-
-def _triangles(like: Tensor, old: int, new: int) -> Tensor:
-    """The share (new,old) of each old pixel in each new one. Whole numbers keep the distances exact."""
-    old_centres = torch.arange(1, 2 * old, 2, device=like.device) * new
-    new_centres = torch.arange(1, 2 * new, 2, device=like.device) * old
-    weights = (2 * max(old, new) - (new_centres.unsqueeze(1) - old_centres).abs()).relu().to(like.dtype)
-    return weights / weights.sum(1, keepdim=True)
+def _resample_rows(maps: Tensor, centre: Tensor, extent: Tensor, side: int, bands: int) -> Tensor:
+    """A triangle filter from (B,C,H,W) to (B,C,side,W)."""
+    batch, height, per_band = maps.size(0), maps.size(2), (side + bands - 1) // bands
+    length = maps.new_full([], height)
+    step = (extent * length / side).view(-1, 1, 1, 1)  # in old rows, as are the places below
+    steps = torch.arange(bands * per_band, device=maps.device).view(bands, per_band, 1) - (side - 1) / 2
+    wanted = (centre.view(-1, 1, 1, 1) + 0.5) * length - 0.5 + step * steps
+    reach = step.clamp(min=1)
+    first = (wanted[:, :, :1] - reach).clamp(min=0).long()
+    rows = first + torch.arange(height * (per_band + 1) // side + 4, device=maps.device)
+    weights = (1 - (rows - wanted).abs() / reach).relu() * (rows < length)
+    weights = (weights / weights.sum(-1, keepdim=True).clamp(min=0.25)).flatten(0, 1)
+    samples = torch.arange(batch, device=maps.device).view(-1, 1, 1, 1)
+    read = (torch.minimum(rows, length.long() - 1) + height * samples).flatten()
+    planes = [
+        matmul(weights, plane.flatten(0, 1).index_select(0, read).unflatten(0, [batch * bands, -1]))
+        for plane in maps.unbind(1)
+    ]
+    return torch.stack([plane.view(batch, bands * per_band, -1)[:, :side] for plane in planes], 1)
 
 
 def _neighbours(places: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -46,7 +46,8 @@ def main(argv: list[str]) -> int:
 
     seed_everything(config.seed, verbose=False)
     built = parser.instantiate(config)
-    model = model_to_resume(build_model(config.model, config.weights, config.options), out / CHECKPOINT)
+    model = build_model(config.model, config.weights, config.options)
+    model = model_to_resume(model, config.options, out / CHECKPOINT)
     before = deepcopy(model) if config.report else None
     module = SaliencyModule(model, **built.train)
     train, val = (list(map(parse_set, built.data.pop(part))) for part in ("train", "val"))

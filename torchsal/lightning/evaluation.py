@@ -22,6 +22,7 @@ from torchsal.lightning.tables import TABLES, USUAL_KEYS, write_tables
 from torchsal.lightning.trainer import running_trainer
 from torchsal.metrics import bootstrap, boundary, thresholds
 from torchsal.metrics.scores import check_keys
+from torchsal.models.registry import described
 
 type Method = nn.Module | str | PathLike[str]
 SET_NAME = "{set}"  # in the path of saved maps
@@ -156,7 +157,7 @@ def _saved_maps(method: str | PathLike[str], data: LabelledSet, alone: bool) -> 
 
 
 def _described(model: Any) -> dict[str, Any]:
-    name, options = getattr(model, "recipe", (type(model).__qualname__, {}))
+    name, options = described(*getattr(model, "recipe", (type(model).__qualname__, {})))
     return {"model": name, "options": options}
 
 

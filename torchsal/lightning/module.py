@@ -16,8 +16,9 @@ from torchsal.lightning.outputs import as_maps
 from torchsal.lightning.parameters import train_only, trained_constants
 from torchsal.metrics import SaliencyScores
 from torchsal.models import load_model
+from torchsal.models.registry import described
 from torchsal.models.weights.format import CHECKPOINT_KEY, pack_weights
-from torchsal.models.weights.upgrade import stored_options
+from torchsal.models.weights.upgrade import upgrade
 from torchsal.nn.constrained import Constrained
 
 
@@ -200,12 +201,9 @@ class SaliencyModule(LightningModule):
     def check_resumable(self, checkpoint: dict[str, Any]) -> None:
         """Refuse a checkpoint of another model, or with other options, trained parameters or rates."""
         stored = checkpoint.get(CHECKPOINT_KEY)
+        began = stored and described(stored["model"], upgrade(stored)["options"])
         for what, before, now in (
-            (
-                "model",
-                stored and (stored["model"], stored_options(stored)),
-                getattr(self.model, "recipe", None),
-            ),
+            ("model", began, described(*self.model.recipe) if hasattr(self.model, "recipe") else None),
             ("trained parameters", checkpoint.get("trained_parameters"), self._trained_names()),
             ("rates", checkpoint.get("rates", self._rates()), self._rates()),  # the stored ones would win
         ):

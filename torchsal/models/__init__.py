@@ -11,6 +11,7 @@ from pkgutil import walk_packages
 from torchsal.models.compact.compact import Compact
 from torchsal.models.deep.deep import Deep
 from torchsal.models.deep.labelfree import DeepLabelFree
+from torchsal.models.detector import Detector
 from torchsal.models.fused.fast import FusedFast
 from torchsal.models.fused.fused import Fused
 from torchsal.models.jiang.submodular import Submodular
@@ -28,6 +29,7 @@ __all__ = [
     "Compact",
     "Deep",
     "DeepLabelFree",
+    "Detector",
     "Fused",
     "FusedFast",
     "GlobalSVM",

@@ -9,16 +9,21 @@ from torchsal._ops.checks import check_images
 from torchsal._ops.linalg import at_least_float32
 from torchsal._ops.maps import contrast_gate
 from torchsal._ops.resampling import enlarge, resize
+from torchsal.models.weights.upgrade import FORMAT_VERSION
 
 
 class Detector(nn.Module):
-    """A model that works on a ``size`` x ``size`` copy of the image, whatever its aspect ratio.
+    """The base class of a model that works on a square copy of the image, whatever its aspect ratio.
 
-    A subclass has ``forward(images, ...)``, which gives the map, and an exported ``explain(images, ...)``,
-    which gives named intermediate tensors: among them ``map``, and the unstretched ``score``.
+    Its ``forward(images)`` starts with ``working_copy`` and ends with ``finish``. The commands then run
+    photos of different sizes as one batch.
+
+    Args:
+        size: the side of that copy.
     """
 
     map_kind = "fine"  # how to cut the map; see apps.matte
+    _version = FORMAT_VERSION  # PyTorch marks a state dict with this
 
     def __init__(self, size: int) -> None:
         super().__init__()

@@ -1,115 +1,107 @@
-"""One check of every model's options, against its signature's annotations and limits on what they cost."""
+"""Options, declared once by the stage that uses them, and taken by a model as flat keywords."""
 
-from collections.abc import Callable, Sequence
-from inspect import signature
-from numbers import Integral, Real
-from types import NoneType
-from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, Union, get_args, get_origin
-
-
-class Between(NamedTuple):
-    """The least and the most that a number may be. ``Annotated[int, Between(1, 9)]`` overrides ``LIMITS``."""
-
-    least: int
-    most: int
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from inspect import Parameter, signature
+from typing import Any, Concatenate, Literal
 
 
-LIMITS = {  # by the option's name, in any model
-    "size": Between(8, 1024),
-    "grid": Between(1, 64),
-    "depth": Between(0, 16),
-    "width": Between(1, 512),
-    "detail": Between(1, 128),
-    "stage": Between(-64, 63),
-    "stages": Between(-64, 63),
-    "window_scales": Between(8, 128),
-    "shift_steps": Between(0, 100),
-    "slic_steps": Between(0, 100),
-    "queries": Between(0, 1024),
-    "neighbours": Between(1, 1024),
-    "max_open": Between(1, 1024),
-}
-OTHER_LIMITS = {int: Between(0, 1024), float: Between(0, 10**9)}
-LONGEST_LIST = 16
+def option(
+    default: Any, meaning: str = "", *, paper: Any = MISSING, unless: tuple[str, Any] = MISSING
+) -> Any:
+    """A field of ``MethodOptions``. One that is declared again keeps whatever is not given anew.
 
-# Not `type` statements, whose names would hide the limits in `help`.
-Size = Annotated[int, LIMITS["size"]]
-Grid = Annotated[int, LIMITS["grid"]]
-
-
-class _Kind(NamedTuple):
-    description: str
-    holds: Callable[[Any], bool]
-
-
-def check_options(model: str, build: Callable[..., Any], options: dict[str, Any]) -> None:
-    """Require options that ``build`` takes, each of its annotated type and within its limits."""
-    parameters = signature(build, eval_str=True).parameters
-    for name, value in options.items():
-        if name not in parameters:
-            raise ValueError(f"unknown option {name!r}; expected one of {model}'s: {', '.join(parameters)}")
-        kind = _kind(parameters[name].annotation, LIMITS.get(name))
-        if not kind.holds(value):
-            raise ValueError(f"expected {model}'s option {name} to be {kind.description}, got {value!r:.80}")
-
-
-def _kind(annotation: Any, limits: Between | None) -> _Kind:
-    if isinstance(annotation, TypeAliasType):
-        return _kind(annotation.__value__, limits)
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _kind(arguments[0], arguments[1])
-    if origin is Literal:
-        return _Kind(
-            " or ".join(map(repr, arguments)),
-            lambda value: value in arguments and not isinstance(value, float),
-        )
-    if origin is Union:
-        kinds = [_kind(argument, limits) for argument in arguments]
-        return _Kind(
-            " or ".join(kind.description for kind in kinds),
-            lambda value: any(kind.holds(value) for kind in kinds),
-        )
-    if origin is tuple and ... not in arguments:
-        return _row([_kind(argument, limits) for argument in arguments])
-    if origin in (Sequence, list, tuple):
-        return _list(_kind(arguments[0], limits))
-    if annotation in OTHER_LIMITS:
-        return _number(annotation is int, limits or OTHER_LIMITS[annotation])
-    if annotation is bool:
-        return _Kind("True or False", lambda value: value in (False, True))
-    if annotation is str:
-        return _Kind("text", lambda value: isinstance(value, str))
-    if annotation is NoneType:
-        return _Kind("None", lambda value: value is None)
-    return _Kind("anything", lambda _: True)
-
-
-def _number(whole: bool, limits: Between) -> _Kind:
-    kind: Any = Integral if whole else Real
-    return _Kind(
-        f"a {'whole ' if whole else ''}number from {limits.least} to {limits.most:g}",
-        lambda value: isinstance(value, kind) and limits.least <= value <= limits.most,
+    Args:
+        default: its value in our variant of the method.
+        meaning: its line in the model's docstring.
+        paper: its value under ``preset="paper"``, if that differs.
+        unless: another option, and the value of that option which leaves this one unused.
+    """
+    given = {"meaning": meaning or MISSING, "paper": paper, "unless": unless}
+    return field(
+        default=default, metadata={key: value for key, value in given.items() if value is not MISSING}
     )
 
 
-def _list(item: _Kind) -> _Kind:
-    return _Kind(
-        f"a list of at most {LONGEST_LIST}, each {item.description}",
-        lambda value: _is_list(value) and len(value) <= LONGEST_LIST and all(map(item.holds, value)),
+@dataclass(frozen=True)
+class MethodOptions:
+    """What every stage of the two papers' methods takes."""
+
+    preset: Literal["default", "paper"] = option(
+        "default", '``"paper"`` keeps every printed equation and constant.'
     )
+    hard: bool = option(False, "run every discrete step exactly.")
 
 
-def _row(items: list[_Kind]) -> _Kind:
-    return _Kind(
-        f"[{', '.join(item.description for item in items)}]",
-        lambda value: (
-            _is_list(value)
-            and len(value) == len(items)
-            and all(item.holds(part) for item, part in zip(items, value, strict=True))
-        ),
-    )
+def takes[**Keywords, Options: MethodOptions, Model](
+    options: Callable[Keywords, Options],
+) -> Callable[[Callable[[Model, Options], None]], Callable[Concatenate[Model, Keywords], None]]:
+    """Let ``__init__(self, options)`` be called, typed and documented with the fields of ``options``."""
+    declared: dict[str, dict[str, Any]] = {}
+    for stage in options.__mro__[-2::-1]:  # type: ignore[attr-defined]
+        for each in fields(stage):
+            declared[each.name] = declared.get(each.name, {}) | dict(each.metadata)
+
+    def decorate(construct: Callable[[Model, Options], None]) -> Any:
+        def __init__(self: Model, *arguments: Any, **keywords: Any) -> None:
+            given = signature(options).bind(*arguments, **keywords).arguments
+            if given.get("preset", "default") not in ("default", "paper"):
+                raise ValueError(f"expected preset to be 'default' or 'paper', got {given['preset']!r}")
+            construct(self, options(**_preset(declared, given) | given))  # type: ignore[call-arg]
+
+        lines = [
+            f"    {name}: {about['meaning']}" + (f" Paper: {about['paper']!r}." if "paper" in about else "")
+            for name, about in declared.items()
+        ]
+        __init__.__doc__ = "\n".join(["Build the model from its stages.\n\nArgs:", *lines])
+        vars(__init__).update(__signature__=signature(options.__init__), declared=declared)  # type: ignore[misc]
+        return __init__
+
+    return decorate
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+def resolved(build: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """All the options of a model: those given, and its preset's defaults for the rest."""
+    parameters = signature(build).parameters.items()
+    defaults = {name: each.default for name, each in parameters if each.default is not Parameter.empty}
+    storable = {name: value for name, value in defaults.items() if is_plain(value)}
+    return as_lists(storable | _preset(_declared(build), options) | dict(options))
+
+
+def chosen(build: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The fewest options from which ``resolved`` gives the same."""
+    defaults = resolved(build, {"preset": options.get("preset")}) | {"preset": "default"}
+    return {name: value for name, value in options.items() if as_lists(value) != defaults.get(name, MISSING)}
+
+
+def refuse_unused(build: Callable[..., Any], given: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    """Refuse a ``given`` option that one of the model's resolved ``options`` would make it ignore."""
+    for name in given.keys() & chosen(build, options).keys():
+        other, value = _declared(build).get(name, {}).get("unless", (name, MISSING))
+        if options[other] == value:
+            raise ValueError(f"the option {name} has no effect with {other}={value!r}; leave one of them out")
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a weight file can hold it."""
+    if type(value) is dict:
+        return is_plain(list(value.items()))
+    if type(value) in (list, tuple):
+        return all(map(is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def as_lists(value: Any) -> Any:
+    """``value`` with lists for its tuples, so that equal options compare equal."""
+    if type(value) is dict:
+        return {key: as_lists(part) for key, part in value.items()}
+    return [as_lists(part) for part in value] if type(value) in (list, tuple) else value
+
+
+def _declared(build: Any) -> dict[str, dict[str, Any]]:
+    return getattr(getattr(build, "func", build).__init__, "declared", {})
+
+
+def _preset(declared: dict[str, dict[str, Any]], given: Mapping[str, Any]) -> dict[str, Any]:
+    printed = {name: about["paper"] for name, about in declared.items() if "paper" in about}
+    return printed if given.get("preset") == "paper" else {}

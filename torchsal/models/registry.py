@@ -1,18 +1,19 @@
 """Models by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
-from torchsal.models.earlier_state import accept_format_1_state
-from torchsal.models.options import check_options
+from torchsal.models.limits import check_options
+from torchsal.models.options import as_lists, chosen, refuse_unused, resolved
+from torchsal.models.weights.earlier_state import refuse_earlier_state
 from torchsal.models.weights.format import read_weights
-from torchsal.models.weights.upgrade import with_format_1_defaults
-from torchsal.nn import paper_parameters
+from torchsal.models.weights.upgrade import RELEASES, options_of_release
 
 SHIPPED = Path(__file__).parent / "weights"
 DEFAULT_MODEL = "compact"
@@ -59,7 +60,11 @@ def list_models(shipped: Shipped | None = None) -> list[str]:
 
 
 def create_model(
-    name: str = DEFAULT_MODEL, *, weights: str | PathLike[str] | None = None, **options: Any
+    name: str = DEFAULT_MODEL,
+    *,
+    weights: str | PathLike[str] | None = None,
+    release: str | None = None,
+    **options: Any,
 ) -> nn.Module:
     """Build a detector that maps (B,3,H,W) RGB in [0,1] to (B,1,H,W) saliency in [0,1].
 
@@ -67,27 +72,23 @@ def create_model(
         name: one of ``list_models()``.
         weights: a weight file or a checkpoint; ``"tuned"`` for ``chm`` and ``submodular``; ``"untrained"``
             for fresh parameters. By default a trained model takes the weights that ship with it.
+        release: such as ``"0.1.0"``, to build the model with that release's defaults, so that a bare state
+            dict of that release can be loaded into it.
         **options: the model's own, such as ``hard=True`` or ``preset="paper"``. They override stored ones.
             Its class lists them, as in ``help(torchsal.models.CHM)``.
     """
     if name not in MODELS:
         raise ValueError(f"unknown model {name!r}; expected one of {', '.join(list_models())}")
-    path = _weights_path(name, weights)
+    path, build = _weights_path(name, weights), MODELS[name].build
+    check_options(name, build, options)
     if path is None:
-        return _build(name, options)
-    stored = read_weights(path)
-    if stored["model"] != name:
-        raise ValueError(f"expected weights for {name!r}, but {path} holds weights for {stored['model']!r}")
-    model = _build(name, stored["options"] | options)
-    state = stored["state_dict"]
-    # A constant that the caller sets wins over its stored value.
-    if options and MODELS[name].shipped != "trained":
-        state = state | _changed_constants(_build(name, stored["options"]), model)
-    try:
-        model.load_state_dict(state)
-    except RuntimeError as error:
-        reason = " ".join(str(error).split())
-        raise ValueError(f"the weights in {path} do not fit {name!r} with these options: {reason}") from None
+        model = _build(name, options if release is None else options_of_release(release, name, options))
+    elif release is None:
+        model = _with_weights(name, path, options)
+    else:
+        raise ValueError("release= needs weights='untrained', as a weight file brings its own options")
+    refuse_unused(build, options, model.recipe[1])
+    model.register_load_state_dict_pre_hook(partial(refuse_earlier_state, _rebuild))
     return model
 
 
@@ -101,14 +102,21 @@ def load_model(path: str | PathLike[str], **options: Any) -> nn.Module:
     return create_model(read_weights(path)["model"], weights=Path(path), **options)
 
 
-def model_to_resume(model: nn.Module, checkpoint: Path) -> nn.Module:
-    """``model``; or the checkpoint's own, if its run began from the same options under earlier defaults."""
+def described(name: str, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A model's name, and those of its options that differ from the defaults."""
+    return name, as_lists(chosen(MODELS[name].build, options) if name in MODELS else options)
+
+
+def model_to_resume(model: Any, given: Mapping[str, Any], checkpoint: Path) -> nn.Module:
+    """``model``; or the checkpoint's own, which keeps its run's defaults, if it has the ``given`` options."""
     if not checkpoint.exists():
         return model
-    stored, recipe = read_weights(checkpoint), cast(tuple[str, dict[str, Any]], model.recipe)
-    began = (stored["model"], stored["options"])
+    stored, name = read_weights(checkpoint), model.recipe[0]
+    began = resolved(MODELS[name].build, stored["options"])
+    asked = [as_lists(options_of_release(release, name, given)) for release in RELEASES]
+    agrees = any(all(began.get(key) == options[key] for key in given) for options in asked)
     return (
-        load_model(checkpoint) if recipe != began == (recipe[0], with_format_1_defaults(*recipe)) else model
+        load_model(checkpoint) if stored["model"] == name and agrees and began != model.recipe[1] else model
     )
 
 
@@ -126,17 +134,61 @@ def _weights_path(name: str, weights: str | PathLike[str] | None) -> Path | None
     return Path(weights)
 
 
-def _changed_constants(before: nn.Module, after: nn.Module) -> dict[str, Tensor]:
-    old, state = paper_parameters(before), after.state_dict()
-    changed = [
-        name for name, value in paper_parameters(after).items() if not value.equal(old.get(name, -value))
-    ]
-    return {f"{name}.raw": state[f"{name}.raw"] for name in changed}
+def _with_weights(name: str, path: Path, given: dict[str, Any]) -> Any:
+    stored = read_weights(path)
+    if stored["model"] != name:
+        raise ValueError(f"expected weights for {name!r}, but {path} holds weights for {stored['model']!r}")
+    options, state = chosen(MODELS[name].build, stored["options"]), stored["state_dict"]
+    model = _build(name, options | given)
+    if given and "preset" in model.recipe[1]:
+        state = state | _constants_set_by(given, model, _build(name, options), state)
+    if model.recipe[1].get("outline_stages") != stored["options"].get("outline_stages"):
+        own = {key: value for key, value in model.state_dict().items() if key.startswith("refiner.detail.")}
+        state = {key: value for key, value in state.items() if not key.startswith("refiner.detail.")} | own
+    try:
+        model.load_state_dict(state)
+    except RuntimeError as error:
+        reason = " ".join(str(error).split())
+        raise ValueError(f"the weights in {path} do not fit {name!r} with these options: {reason}") from None
+    return model
 
 
-def _build(name: str, options: dict[str, Any]) -> nn.Module:
+def _constants_set_by(
+    given: dict[str, Any], model: Any, before: Any, state: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """The stored constants, with those that the ``given`` options set put back to these values.
+
+    They are the ones that differ from the model ``before`` those options, or that move when these are nudged.
+    """
+    name, options = model.recipe
+    defaults = resolved(MODELS[name].build, {})
+    nudged = {key: _nudged(options[key]) for key in given if _is_real(defaults[key])}
+    others = before.state_dict(), MODELS[name].build(**options | nudged).state_dict()
+    constants = {key: value for key, value in model.state_dict().items() if key.endswith(".raw")}
+    for key, value in constants.items():
+        if key in state and state[key].shape == value.shape:
+            constants[key] = torch.where(
+                (value == others[0][key]) & (value == others[1][key]), state[key], value
+            )
+    return constants
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, list) else value, float)
+
+
+def _nudged(value: Any) -> Any:
+    return [_nudged(part) for part in value] if isinstance(value, list) else value * 0.99
+
+
+def _rebuild(model: Any, release: str | None) -> nn.Module:
+    """A fresh model of the same options, under the defaults of a release or under today's."""
+    name, options = described(*model.recipe)
+    return _build(name, options if release is None else options_of_release(release, name, options))
+
+
+def _build(name: str, options: dict[str, Any]) -> Any:
     check_options(name, MODELS[name].build, options)
     model: Any = MODELS[name].build(**options)
-    model.recipe = (name, options)  # what a weight file needs to build it again
-    accept_format_1_state(model, _build)
+    model.recipe = name, resolved(MODELS[name].build, options)  # what a weight file needs to build it again
     return model.eval()

@@ -78,15 +78,15 @@ class SaliencyContext(OnGrid):
             check_maps(logits, "logits", 1)
             belief = self.shares(at_least_float32(logits).sigmoid(), "logits", cells)
         state, embedding = 0.3 * state, standardise(embedding)
-        looks = self._looks(state, belief, cells)
+        members = self._members(state, belief, cells)
 
         found: list[tuple[Tensor, Tensor]] = []
         if self.svm is not None:
             found.append(self.svm(cells, belief))
         if self.hypergraph is not None:
-            found.append(self.hypergraph(embedding, looks))
+            found.append(self.hypergraph(embedding, members))
         if self.facility is not None:
-            found.append(self.facility(embedding, belief, looks))
+            found.append(self.facility(embedding, belief, members))
 
         votes: list[Tensor] = []
         for description, vote in found:
@@ -95,7 +95,7 @@ class SaliencyContext(OnGrid):
         change = self.change(torch.cat([state.relu()] + votes, -1))  # noqa: RUF005
         return features + self.paint(change * _spread(features), cells, features)
 
-    def _looks(self, state: Tensor, belief: Tensor, cells: Tensor) -> Tensor:
+    def _members(self, state: Tensor, belief: Tensor, cells: Tensor) -> Tensor:
         """What the groups average (B,N,width+6), with the guess last."""
         place, border = self.positions(cells), self.border(cells).unsqueeze(-1)
         return torch.cat([state, border, 3 * place, 8 * place.square(), 4 * belief.unsqueeze(-1) - 2], -1)
@@ -119,10 +119,10 @@ class _Pool(nn.Module):
         super().__init__()
         self.describe = nn.Sequential(Dense(width + 7, width), nn.ReLU(), Dense(width, width))
 
-    def pool(self, incidence: Tensor, looks: Tensor) -> tuple[Tensor, Tensor]:
+    def pool(self, incidence: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
         """Li eq. 5 with a learned Gamma, for an incidence (B,N,E). A group's vote is its mean guess."""
         sizes = incidence.sum(1).unsqueeze(-1) + 1e-2
-        means = matmul(incidence.mT, looks) / sizes
+        means = matmul(incidence.mT, members) / sizes
         gamma = self.describe(torch.cat([means, (sizes / incidence.size(1)).log() / 2 + 1], -1))
         return matmul(incidence, gamma), matmul(incidence, means[..., -1:])
 
@@ -132,8 +132,8 @@ class _PoolHyperedges(_Pool):
         super().__init__(width)
         self.incidence = HypergraphIncidence((0.3, 0.45, 0.65), 3, queries=16, temperature=0.5, hard=hard)
 
-    def forward(self, embedding: Tensor, looks: Tensor) -> tuple[Tensor, Tensor]:
-        return self.pool(self.incidence(embedding) / 3, looks)  # the mean of the three scales
+    def forward(self, embedding: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
+        return self.pool(self.incidence(embedding) / 3, members)  # the mean of the three scales
 
 
 class _PoolRegions(_Pool):
@@ -143,8 +143,8 @@ class _PoolRegions(_Pool):
             cost=grid**2 / 144, grid=grid, hard=hard
         )  # gains grow with the cells
 
-    def forward(self, embedding: Tensor, belief: Tensor, looks: Tensor) -> tuple[Tensor, Tensor]:
-        return self.pool(self.locate.regions(distances(embedding), belief), looks)
+    def forward(self, embedding: Tensor, belief: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
+        return self.pool(self.locate.regions(distances(embedding), belief), members)
 
 
 def _spread(features: Tensor) -> Tensor:

@@ -60,15 +60,15 @@ class LSSVM2d(OnGrid):
             background: the same for the background. By default it is the image's border.
         """
         cells = self.cells(features)
-        ones = self.centre(cells) if foreground is None else self.shares(foreground, "foreground", cells)
-        others = self.border(cells) if background is None else self.shares(background, "background", cells)
-        return self.paint(self.decisions(cells, ones, others).unsqueeze(-1), cells, features)
+        positives = self.centre(cells) if foreground is None else self.shares(foreground, "foreground", cells)
+        negatives = self.border(cells) if background is None else self.shares(background, "background", cells)
+        return self.paint(self.decisions(cells, positives, negatives).unsqueeze(-1), cells, features)
 
-    def decisions(self, cells: Tensor, ones: Tensor, others: Tensor) -> Tensor:
+    def decisions(self, cells: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
         """The decisions (B,N) for cells (B,N,C), each weighed (B,N) as an example of either class."""
-        ones, others = _sum_to_one(ones), _sum_to_one(others)
+        positives, negatives = _sum_to_one(positives), _sum_to_one(negatives)
         # Under a squared loss, a sample in both classes counts as one with the mean label.
-        return self.svm(cells, (ones - others) / (ones + others), ones + others)
+        return self.svm(cells, (positives - negatives) / (positives + negatives), positives + negatives)
 
 
 class HypergraphSaliency2d(OnGrid):

@@ -21,9 +21,9 @@ def colour_contrast(regions: Tensor, colour_distance: Tensor, within: bool = Fal
         colour_distance: the distance between each two superpixels' colours, (...,N,N).
         within: true includes k = i, as the paper does, which credits a region for its own variety.
     """
-    everyone = regions.sum(-1, keepdim=True)
-    others = everyone if within else everyone - regions
-    contrast = (matmul(colour_distance, others) * _averaging(regions)).sum(-2)
+    total = regions.sum(-1, keepdim=True)
+    compared = total if within else total - regions
+    contrast = (matmul(colour_distance, compared) * _averaging(regions)).sum(-2)
     return _relative(contrast, regions)
 
 

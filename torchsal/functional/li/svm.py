@@ -66,9 +66,9 @@ def solve_ls_svm(kernel: Tensor, labels: Tensor, costs: Tensor) -> tuple[Tensor,
     system = kernel + torch.diag_embed(1 / costs.clamp(min=least))
     labels = labels.expand_as(system[..., 0])
     solved = solve_positive_definite(system, torch.stack([labels, torch.ones_like(labels)], -1))
-    for_labels, for_ones = solved[..., 0], solved[..., 1]
-    bias = for_labels.sum(-1) / for_ones.sum(-1)
-    return for_labels - bias.unsqueeze(-1) * for_ones, bias
+    for_labels, for_bias = solved[..., 0], solved[..., 1]
+    bias = for_labels.sum(-1) / for_bias.sum(-1)
+    return for_labels - bias.unsqueeze(-1) * for_bias, bias
 
 
 def ls_svm_decisions(features: Tensor, labels: Tensor, costs: Tensor, bandwidth: Tensor | None) -> Tensor:

@@ -5,11 +5,8 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from torchsal._ops.checks import check_images
-from torchsal._ops.linalg import at_least_float32
 from torchsal.models.compact.network import Network
-from torchsal.models.options import Between
-from torchsal.models.parts.framing import back_in_frame, framed
+from torchsal.models.limits import Between
 from torchsal.models.parts.refined_detector import RefinedDetector
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
@@ -34,15 +31,8 @@ class Compact(RefinedDetector):
         self.network = Network()
         self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard, stages=1)
 
-    @torch.jit.export
-    def explain(self, images: Tensor) -> dict[str, Tensor]:
-        check_images(images)
-        photos = at_least_float32(images)
-        working, centre, extent = framed(photos, self.size)
+    def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
         # Where a small network is unsure, it errs differently on the mirror image.
         logits, cells = self.network(torch.cat([working, working.flip(-1)]))
         count = working.size(0)
-        coarse = back_in_frame((logits[:count] + logits[count:].flip(-1)) / 2, centre, extent)
-        score = self.refiner(coarse, photos)
-        maps = self.map_of(score, working, images)
-        return {"cells": cells[:count], "coarse": coarse, "score": score, "map": maps}
+        return (logits[:count] + logits[count:].flip(-1)) / 2, cells[:count]

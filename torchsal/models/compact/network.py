@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from torchsal._ops.maps import pixel_positions
 from torchsal._ops.resampling import enlarge
+from torchsal.models.parts.attention import AttentionBlock
 
 WIDTHS = (32, 64, 128)  # at a quarter, an eighth and a sixteenth of the size
 
@@ -24,7 +25,9 @@ class Network(nn.Module):
         self.eighth = nn.Sequential(_convolution(fine, middle, 2), _Residual(middle))
         self.sixteenth = nn.Sequential(_convolution(middle, coarse, 2), _Residual(coarse))
         self.position = nn.Linear(4, coarse)
-        self.blocks = nn.Sequential(*(_Block(coarse) for _ in range(depth)), nn.LayerNorm(coarse))
+        self.blocks = nn.Sequential(
+            *(AttentionBlock(coarse, light=False) for _ in range(depth)), nn.LayerNorm(coarse)
+        )
         self.to_eighth, self.merge_eighth = nn.Conv2d(coarse, middle, 1), _convolution(middle, middle)
         self.to_quarter, self.merge_quarter = nn.Conv2d(middle, fine, 1), _convolution(fine, fine)
         self.logits = nn.Conv2d(fine, 4, 3, padding=1)
@@ -52,30 +55,11 @@ class _Residual(nn.Module):
         return (maps + self.change(maps)).relu_()
 
 
-class _Block(nn.Module):
-    """Attention over the whole image, then a local mixer, on (B,h,w,C)."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.attention_norm, self.mixer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.attend, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
-        self.mixer = nn.Sequential(nn.Linear(width, 3 * width), nn.ReLU(), nn.Linear(3 * width, width))
-
-    def forward(self, cells: Tensor) -> Tensor:
-        heads = self.attend(self.attention_norm(cells)).flatten(1, 2).unflatten(-1, [3, 2, -1])
-        queries, keys, values = heads.permute(2, 0, 3, 1, 4).unbind()
-        shares = (queries * queries.size(-1) ** -0.5 @ keys.mT).softmax(-1)
-        cells = cells + self.merge((shares @ values).transpose(1, 2).reshape(cells.shape))
-        cells = cells + self.local(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return cells + self.mixer(self.mixer_norm(cells))
-
-
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1), nn.ReLU(True))
 
 
 def _levelled(images: Tensor) -> Tensor:
-    """A dark or washed-out photo looks like a well-lit one. The floor keeps a blank wall's grain faint."""
+    """A dark or washed-out photo looks like a well-lit one. The floor keeps a blank wall's noise faint."""
     centred = images - images.mean([1, 2, 3], keepdim=True)
     return centred * (centred.square().mean([1, 2, 3], keepdim=True) + 4e-4).rsqrt()

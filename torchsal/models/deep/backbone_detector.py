@@ -11,8 +11,8 @@ DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
 class BackboneDetector(RefinedDetector):
     """A detector whose weight file leaves out a ``backbone`` that can be downloaded again."""
 
-    def __init__(self, size: int, backbone: Backbone) -> None:
-        super().__init__(size)
+    def __init__(self, size: int, backbone: Backbone, frame: bool, refine: bool | str) -> None:
+        super().__init__(size, frame, refine)
         self.backbone = backbone
 
     def state_to_store(self) -> dict[str, Tensor]:

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from torchsal._ops.maps import pixel_positions
 from torchsal._ops.resampling import enlarge, resize
+from torchsal.models.parts.attention import AttentionBlock, channels_first, channels_last
 from torchsal.nn import SaliencyContext
 
 
@@ -18,7 +19,7 @@ class Context(nn.Module):
         super().__init__()
         self.projections = nn.ModuleList(nn.Linear(count, width) for count in channels)
         self.position = nn.Linear(4, width)
-        self.blocks = nn.Sequential(*(_Block(width) for _ in range(depth)))
+        self.blocks = nn.Sequential(*(AttentionBlock(width, light=True) for _ in range(depth)))
         self.norm = nn.LayerNorm(width)
         self.guess = nn.Conv2d(width, 1, 1) if block else None
         self.block = SaliencyContext(width, grid=14, hard=hard) if block else None
@@ -32,12 +33,12 @@ class Context(nn.Module):
 
     def attend(self, features: list[Tensor]) -> Tensor:
         position = pixel_positions(features[0]) * 2
-        cells = self.position(_last(torch.cat([position, position.square()], 1)))
+        cells = self.position(channels_last(torch.cat([position, position.square()], 1)))
         for index, projection in enumerate(self.projections):
-            projected = projection(_last(features[index]))
+            projected = projection(channels_last(features[index]))
             projected = F.layer_norm(projected, list(projected.shape[1:]))  # backbones differ in scale
-            cells = cells + _last(enlarge(_first(projected), cells.size(1), cells.size(2)))
-        return _first(self.norm(self.blocks(cells)))
+            cells = cells + channels_last(enlarge(channels_first(projected), cells.size(1), cells.size(2)))
+        return channels_first(self.norm(self.blocks(cells)))
 
 
 class Detail(nn.Module):
@@ -62,35 +63,3 @@ class Detail(nn.Module):
             maps = maps + enlarge(F.group_norm(projected, 1), side, side) * 0.5
         maps = maps + self.spread(self.mix(maps.relu()).relu())
         return F.pixel_shuffle(self.logits(maps.relu()), 2)
-
-
-class _Block(nn.Module):
-    """Attention to a pooled copy of the grid, then a local mixer, on (B,h,w,C)."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.attention_norm, self.mixer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.queries, self.pairs = nn.Linear(width, width), nn.Linear(width, 2 * width, bias=False)
-        self.merge = nn.Linear(width, width)
-        self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
-        self.mixer = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
-
-    def forward(self, cells: Tensor) -> Tensor:
-        normed = self.attention_norm(cells)
-        keys, values = self.pairs(_last(F.avg_pool2d(_first(normed), 2, ceil_mode=True))).chunk(2, -1)
-        queries = _heads(self.queries(normed))
-        shares = (queries * queries.size(-1) ** -0.5 @ _heads(keys).mT).softmax(-1)
-        cells = cells + self.merge((shares @ _heads(values)).transpose(1, 2).reshape(cells.shape))
-        return cells + self.mixer(self.mixer_norm(cells + _last(self.local(_first(cells)))))
-
-
-def _heads(cells: Tensor) -> Tensor:
-    return cells.flatten(1, 2).unflatten(-1, [2, -1]).transpose(1, 2)
-
-
-def _last(maps: Tensor) -> Tensor:
-    return maps.permute(0, 2, 3, 1)
-
-
-def _first(cells: Tensor) -> Tensor:
-    return cells.permute(0, 3, 1, 2)

@@ -6,12 +6,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from torchsal._ops.checks import check_images
-from torchsal._ops.linalg import at_least_float32
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
 from torchsal.models.deep.decoder import Context, Detail
 from torchsal.models.parts.backbone import Backbone
-from torchsal.models.parts.framing import back_in_frame, framed
 from torchsal.models.parts.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
@@ -40,7 +37,7 @@ class Deep(BackboneDetector):
         precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
         block: end the head's attention with a ``SaliencyContext``.
         frame: crop plain margins away first, so that a padded photo's object keeps its size.
-        outline_stages: the stages of the refiner's network. One is faster, and needs sharp logits.
+        outline_stages: the stages of the refiner's network. 1 needs sharp logits, and 0 leaves it out.
     """
 
     source: Tensor
@@ -56,19 +53,21 @@ class Deep(BackboneDetector):
         depth: int = 2,
         detail: int = 24,
         dropout: float = 0.1,
-        refine: bool = True,
+        refine: bool | Literal["working"] = True,
         grid: int = 24,
         hard: bool = False,
         precision: Precision = "float32",
         block: bool = True,
         frame: bool = True,
-        outline_stages: Literal[1, 3] = 3,
+        outline_stages: Literal[0, 1, 3] = 3,
     ) -> None:
         super().__init__(
             size,
             Backbone(
                 backbone, size, stages, freeze, attention=True, pretrained=pretrained, precision=precision
             ),
+            frame,
+            refine,
         )
         channels, sides = self.backbone.channels, self.backbone.sides
         self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
@@ -76,33 +75,20 @@ class Deep(BackboneDetector):
         self.dropout = float(dropout)
         self.context = Context(channels[self.fine :], width, depth, block, hard)
         self.detail = Detail(width, channels[: self.fine], detail)
-        self.refine, self.frame = refine, frame
-        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard, stages=outline_stages)
-        self.refiner.requires_grad_(refine)
+        self.refiner = HarmonicRefiner(
+            size=10 * grid, grid=grid, hard=hard, detail=outline_stages > 0, stages=outline_stages or 3
+        ).requires_grad_(self.refine)
 
-    @torch.jit.export
-    def explain(self, images: Tensor) -> dict[str, Tensor]:
-        found, working = self._find(images, 0.0)
-        found["map"] = self.map_of(found["score"], working, images)
-        return found
-
-    def training_maps(self, images: Tensor) -> Tensor:
-        """The map with dropout, which stands in for augmentation on cached features."""
-        return self._find(images, self.dropout)[0]["score"].sigmoid()
-
-    def _find(self, images: Tensor, dropout: float) -> tuple[dict[str, Tensor], Tensor]:
-        """What ``explain`` gives but the map, and the working copy."""
-        check_images(images)
-        photos = at_least_float32(images)
-        working, centre, extent = framed(photos, self.size, self.frame)
+    def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
         features = self.backbone(working)
         if dropout > 0:
             features = [torch.nn.functional.dropout2d(maps, dropout) for maps in features]
         cells = self.context(features[self.fine :])
-        logits = self.detail(cells, features[: self.fine], working)
-        coarse = back_in_frame(logits, centre, extent)
-        score = self.refiner(coarse, photos) if self.refine else coarse
-        return {"cells": cells, "coarse": coarse, "score": score}, working
+        return self.detail(cells, features[: self.fine], working), cells
+
+    def training_maps(self, images: Tensor) -> Tensor:
+        """The map with dropout, which stands in for augmentation on cached features."""
+        return self.find(images, self.dropout)[0]["score"].sigmoid()
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         # A head can fit another backbone's shapes, and would then give nonsense without a word.

@@ -43,6 +43,8 @@ class DeepLabelFree(BackboneDetector):
             Backbone(
                 backbone, size, [stage], freeze, attention=True, pretrained=pretrained, precision=precision
             ),
+            frame=False,
+            refine=True,
         )
         self.first = LSSVM2d(c=5.0, grid=self.backbone.sides[0])
         self.second = LSSVM2d(c=10.0, grid=self.backbone.sides[0])

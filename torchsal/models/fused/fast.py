@@ -36,16 +36,6 @@ class FusedFast(SuperpixelDetector):
         self.links = LearnedGraph(16)
         self.solve = HarmonicSolve()
 
-    def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
-        """Give the saliency maps (B,1,H,W), from 0 to 1.
-
-        Args:
-            images: RGB in [0,1], (B,3,H,W).
-            segments: your own regions (B,H,W), as integer labels, in place of the superpixels. The map then
-                follows them exactly.
-        """
-        return self.explain(images, segments)["map"]
-
     @torch.jit.export
     def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
         working = self.working_copy(images)

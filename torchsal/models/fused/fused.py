@@ -15,7 +15,7 @@ from torchsal.models.fused.cues import CUES, WIDTH, Evidence
 from torchsal.models.fused.encoder import Encoder
 from torchsal.models.fused.learned_graph import LearnedGraph, superpixel_side
 from torchsal.models.fused.levels import levelled
-from torchsal.models.options import Grid, Size
+from torchsal.models.limits import Grid, Size
 from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.parts.superpixel_network import SuperpixelNetwork
 from torchsal.models.registry import register
@@ -106,23 +106,13 @@ class Fused(SuperpixelDetector):
         self.describe = Describe() if layers else None
         self.decide = Decide(layers, hard) if layers else None
 
-    def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
-        """Give the saliency maps (B,1,H,W), from 0 to 1.
-
-        Args:
-            images: RGB in [0,1], (B,3,H,W).
-            segments: your own regions (B,H,W), as integer labels. The map is averaged over them, but the
-                views keep their own superpixels.
-        """
-        return self.explain(images, segments)["map"]
-
     @torch.jit.export
     def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
         working = self.working_copy(images)
         lit = self._lit(working)
         views = [self._view(lit, index) for index in range(len(self.views))]
         coarse, score = torch.stack([view[0] for view in views]), torch.stack([view[1] for view in views])
-        # The encoder normalises its features, so it would find an object in a blank wall's grain.
+        # The encoder normalises its features, so it would find an object in a blank wall's noise.
         saliency = score.sigmoid().mean(0) * contrast_gate(resize(working, 28, 28), 4.0, 16.0)
         if segments is None:
             maps = self.finish(saliency, working, images)

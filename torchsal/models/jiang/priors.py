@@ -1,12 +1,11 @@
 """Jiang's combined prior map (section 3.3.2)."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from torchsal._ops.maps import shrink, stretch_maps
 from torchsal.functional.jiang.priors import centre_prior, colour_prior
+from torchsal.models.jiang.options import PriorOptions
 from torchsal.models.registry import SHIPPED
 from torchsal.nn import Positive
 
@@ -21,22 +20,14 @@ class HighLevelPrior(nn.Module):
 
     histograms: Tensor
 
-    def __init__(
-        self,
-        weights: Sequence[float],
-        centre_spread: float,
-        colour_sigma: float,
-        bins: int,
-        count_empty: bool,
-    ) -> None:
-        """``weights`` are those of the centre, colour and face prior; 0 turns one off."""
+    def __init__(self, options: PriorOptions) -> None:
         super().__init__()
-        self.centre, self.colour, self.face = (weight > 0 for weight in weights)
-        self.weights = Positive([weight for weight in weights if weight > 0])
-        self.centre_spread = Positive(centre_spread) if self.centre else None
-        self.colour_sigma = Positive(colour_sigma) if self.colour else None
-        self.count_empty = bool(count_empty)
-        fine = torch.load(HISTOGRAMS, weights_only=True)
+        weights = options.centre_prior, options.colour_prior, options.face_prior
+        self.weights = Positive([float(weight) for weight in weights if weight > 0])
+        self.centre_spread = Positive(options.centre_spread) if options.centre_prior else None
+        self.colour_sigma = Positive(options.colour_sigma) if options.colour_prior else None
+        self.face, self.count_empty = bool(options.face_prior), bool(options.count_empty)
+        fine, bins = torch.load(HISTOGRAMS, weights_only=True), options.colour_bins
         self.register_buffer("histograms", fine.view(2, bins, -1, bins, fine.size(-1) // bins).sum((2, 4)))
 
     def forward(self, working: Tensor, faces: Tensor | None) -> Tensor:

@@ -1,18 +1,20 @@
 """Li's two LS-SVM detectors (section 2)."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from torchsal._ops.maps import stretch_maps
+from torchsal._ops.maps import stretch, stretch_maps
 from torchsal._ops.resampling import enlarge, resize
 from torchsal.functional.li.windows import centre_surround_saliency, patches
 from torchsal.models.detector import Detector
-from torchsal.models.options import Between
-from torchsal.models.presets import Preset, paper_preset
+from torchsal.models.li.options import BorderOptions, GlobalSVMOptions, LocalSVMOptions, WindowOptions
+from torchsal.models.li.propagation import Layout
+from torchsal.models.options import takes
+from torchsal.models.parts.appearance import FeatureScales
+from torchsal.models.parts.superpixel_detector import Nodes
 from torchsal.models.registry import register
 from torchsal.nn import LSSVM, Positive
 
@@ -20,15 +22,13 @@ from torchsal.nn import LSSVM, Positive
 class CentreSurround(nn.Module):
     """Li eq. 3, averaged over several scales: (B,C,H,W) to (B,1,H,W)."""
 
-    def __init__(self, scales: Sequence[int], stride: int, reach: int, c: float, temperature: float) -> None:
+    def __init__(self, options: WindowOptions) -> None:
         super().__init__()
-        if not scales:
+        if not options.window_scales:
             raise ValueError("expected at least one of window_scales")
-        self.scales = list(scales)
-        self.stride = stride
-        self.reach = reach
-        self.c = Positive(c)
-        self.temperature = float(temperature)
+        self.scales, self.stride, self.reach = list(options.window_scales), options.stride, options.reach
+        self.c = Positive(options.window_c)
+        self.temperature = 0.0 if options.hard else float(options.sign_temperature)
 
     def forward(self, images: Tensor) -> Tensor:
         total = torch.zeros_like(images[:, :1])
@@ -80,6 +80,22 @@ class BorderContrast(nn.Module):
         return decisions[:, : inner.size(1)] / squared_norm.clamp(min=1e-4).sqrt()
 
 
+class BorderCue(nn.Module):
+    """``BorderContrast`` as a map (B,N), with superpixels as its samples."""
+
+    def __init__(self, options: BorderOptions) -> None:
+        super().__init__()
+        self.feature_scales = FeatureScales(options.border_scales, 6)
+        self.contrast = BorderContrast(130.0, "rbf", gamma=0.16, inner_weight=0.0015, novelty=options.novelty)
+        self.weight = Positive(options.border_svm)
+
+    def forward(self, nodes: Nodes, texture: Tensor, layout: Layout) -> Tensor:
+        features = self.feature_scales.scale([nodes.colour, nodes.position, texture])
+        border = layout.sides.amax(1)
+        distance = self.contrast(features, border, (1 - border) * layout.mass * nodes.valid)
+        return self.weight() * stretch(distance, nodes.valid)
+
+
 class PatchDetector(Detector):
     """A detector whose ``score`` gives a coarse (B,1,h,w) map of the working image."""
 
@@ -109,32 +125,12 @@ class PatchDetector(Detector):
 
 @register("svm")
 class LocalSVM(PatchDetector):
-    """``svm``: how well each 8x8 patch can be told from those around it.
+    """``svm``: how well each 8x8 patch can be told from those around it."""
 
-    Args:
-        preset: ``"paper"`` takes the overlapping patches as the surround.
-        hard: use the exact sign in eq. 3.
-        window_scales: the image's side at each scale of the centre-surround SVM.
-        stride: the distance in pixels between its patches.
-        reach: the surround is the patches up to so many strides away.
-        window_c: the C of eq. 1; a larger one fits the labels more closely.
-        sign_temperature: the width of the relaxed sign in eq. 3.
-    """
-
-    @paper_preset(stride=2)
-    def __init__(
-        self,
-        preset: Preset = "default",
-        hard: bool = False,
-        *,
-        window_scales: Sequence[int] = (16, 24, 32),
-        stride: Literal[2, 4, 6, 8] = 4,
-        reach: Literal[1, 2, 3] = 3,
-        window_c: float = 0.03,
-        sign_temperature: float = 0.1,
-    ) -> None:
+    @takes(LocalSVMOptions)
+    def __init__(self, options: LocalSVMOptions) -> None:
         super().__init__(size=64)
-        self.windows = CentreSurround(window_scales, stride, reach, window_c, 0 if hard else sign_temperature)
+        self.windows = CentreSurround(options)
 
     def score(self, working: Tensor) -> Tensor:
         return self.windows(working)
@@ -142,32 +138,12 @@ class LocalSVM(PatchDetector):
 
 @register("svm-global")
 class GlobalSVM(PatchDetector):
-    """``svm-global``: how far each 8x8 patch lies from those on the border.
+    """``svm-global``: how far each 8x8 patch lies from those on the border."""
 
-    Args:
-        preset: ``"paper"`` has a linear kernel.
-        hard: changes nothing, as there is no discrete step.
-        size: the working size, which has a patch every 4 pixels.
-        kernel: how patches are compared: ``"linear"`` or ``"rbf"``.
-        c: the C of eq. 1; a larger one fits the labels more closely.
-        gamma: the RBF kernel's bandwidth.
-        inner_weight: the inner patches' total weight, beside 1 for the border's.
-    """
-
-    @paper_preset(kernel="linear", c=3.0)
-    def __init__(
-        self,
-        preset: Preset = "default",
-        hard: bool = False,
-        *,
-        size: Annotated[int, Between(12, 256)] = 64,
-        kernel: Literal["linear", "rbf"] = "rbf",
-        c: float = 40.0,
-        gamma: float = 2.0,
-        inner_weight: float = 0.3,
-    ) -> None:
-        super().__init__(size)
-        self.border = BorderContrast(c, kernel, gamma, inner_weight)
+    @takes(GlobalSVMOptions)
+    def __init__(self, options: GlobalSVMOptions) -> None:
+        super().__init__(options.size)
+        self.border = BorderContrast(options.c, options.kernel, options.gamma, options.inner_weight)
 
     def score(self, working: Tensor) -> Tensor:
         lattice = patches(working, 4)

@@ -10,7 +10,7 @@ from torchsal.models.parts.superpixel_detector import Nodes
 from torchsal.nn import Positive
 
 
-def texture(gradient: Tensor, nodes: Nodes) -> Tensor:
+def mean_texture(gradient: Tensor, nodes: Nodes) -> Tensor:
     """The log of each superpixel's mean Sobel ``gradient`` (B,N,1). One Lab unit a pixel counts as smooth."""
     return (pool(gradient, nodes.labels, nodes.valid.size(1))[0] + 0.01).log()
 

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from torchsal._ops.batches import join, split_on_cpu
-from torchsal._ops.checks import check_maps
+from torchsal._ops.checks import check_images, check_maps
+from torchsal._ops.linalg import at_least_float32
 from torchsal._ops.maps import contrast_gate
+from torchsal._ops.resampling import resample_window
 from torchsal.models.detector import Detector, sized_like
+from torchsal.models.parts.framing import back_in_frame, content_window
 
 
 class RefinedDetector(Detector):
@@ -16,10 +20,15 @@ class RefinedDetector(Detector):
 
     __jit_unused_properties__: ClassVar = ["map_kind"]
 
+    def __init__(self, size: int, frame: bool = True, refine: bool | str = True) -> None:
+        super().__init__(size)
+        self.frame, self.refine = bool(frame), bool(refine)
+        self.refine_working_copy = refine == "working"
+
     @property
     def map_kind(self) -> str:  # type: ignore[override]
-        """Only the refiner's network gives a matte, and weights that were trained without it leave it out."""
-        return "fine" if getattr(self, "refine", True) and self.get_submodule("refiner").detail else "coarse"
+        """Only the refiner's network gives a matte."""
+        return "fine" if self.refine and self.get_submodule("refiner").detail else "coarse"
 
     def forward(self, images: Tensor) -> Tensor:
         """Give the saliency maps (B,1,H,W), from 0 to 1.
@@ -30,7 +39,28 @@ class RefinedDetector(Detector):
         check_maps(images, "images", 3)
         return join([self.explain(part)["map"] for part in split_on_cpu(images)])
 
+    @torch.jit.export
     def explain(self, images: Tensor) -> dict[str, Tensor]:
+        found, working = self.find(images, 0.0)
+        found["map"] = self.map_of(found["score"], working, images)
+        return found
+
+    def find(self, images: Tensor, dropout: float) -> tuple[dict[str, Tensor], Tensor]:
+        """What ``explain`` gives but the map, and the working copy."""
+        check_images(images)
+        photos = at_least_float32(images)
+        centre, extent = photos.new_zeros(photos.size(0), 2), photos.new_ones(photos.size(0), 2)
+        if self.frame:
+            centre, extent = content_window(photos)
+        working = resample_window(photos, centre, extent, self.size, self.size).clamp(0, 1)
+        logits, cells = self.locate(working, dropout)
+        coarse = back_in_frame(logits, centre, extent)
+        guide = self.working_copy(images) if self.refine_working_copy else photos
+        score = self.refiner(coarse, guide) if self.refine else coarse  # type: ignore[operator]
+        return {"cells": cells, "coarse": coarse, "score": score}, working
+
+    def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
+        """The network's logits (B,1,h,w), and its features that describe the objects."""
         raise NotImplementedError
 
     def map_of(self, score: Tensor, working: Tensor, images: Tensor) -> Tensor:

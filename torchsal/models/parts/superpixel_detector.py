@@ -1,5 +1,6 @@
 """Detectors that score superpixels: their own, or the regions of the caller's label map."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,17 @@ from torchsal.functional.li.boundaries import border_lengths
 from torchsal.functional.superpixels.pooling import check_labels, pool, renumber, unpool
 from torchsal.functional.superpixels.slic import slic_labels
 from torchsal.models.detector import Detector
+from torchsal.models.options import MethodOptions, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuperpixelOptions(MethodOptions):
+    """The superpixels from which both papers start."""
+
+    size: int = option(112, "the side of the square to which the image is shrunk.")
+    grid: int = option(14, "the number of superpixels along each side.")
+    compactness: float = option(0.15, "the Lab distance, in hundreds, that counts as much as one cell.")
+    slic_steps: int = option(1, "how often the superpixels' centres move.")
 
 
 class Nodes(NamedTuple):
@@ -30,11 +42,23 @@ class SuperpixelDetector(Detector):
 
     map_kind = "relative"
 
-    def __init__(self, size: int, grid: int, compactness: float = 0.15, steps: int = 3) -> None:
+    def __init__(self, size: int, grid: int, compactness: float, steps: int) -> None:
         super().__init__(size)
         self.grid = grid
         self.compactness = float(compactness)
         self.steps = steps
+
+    def forward(self, images: Tensor, segments: Tensor | None = None) -> Tensor:
+        """Give the saliency maps (B,1,H,W), from 0 to 1.
+
+        Args:
+            images: RGB in [0,1], (B,3,H,W).
+            segments: your own regions (B,H,W), as integer labels. The map then follows them exactly.
+        """
+        return self.explain(images, segments)["map"]
+
+    def explain(self, images: Tensor, segments: Tensor | None = None) -> dict[str, Tensor]:
+        raise NotImplementedError
 
     def nodes(self, colours: Tensor, images: Tensor, segments: Tensor | None, grid: int = 0) -> Nodes:
         """Segment the working ``colours``, or shrink the caller's ``segments`` of ``images`` to their size.

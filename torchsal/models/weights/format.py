@@ -4,16 +4,16 @@ import pickle
 import warnings
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import torch
 from torch import Tensor, nn
 
 from torchsal.data.archives import checked_entries
 from torchsal.data.atomic import atomic_write
-from torchsal.models.weights.upgrade import stored_options
+from torchsal.models.options import is_plain
+from torchsal.models.weights.upgrade import FORMAT_VERSION, upgrade
 
-FORMAT_VERSION = 2
 CHECKPOINT_KEY = "torchsal"  # where a Lightning checkpoint holds the same record
 
 
@@ -31,7 +31,7 @@ def pack_weights(model: nn.Module) -> Weights:
     recipe: Any = model.recipe
     name, options = recipe
     for key, value in options.items():
-        if not _is_plain(value):
+        if not is_plain(value):
             raise TypeError(f"cannot store {key}={value!r}: expected numbers, text, None, or lists of them")
     stored = getattr(model, "state_to_store", model.state_dict)()  # a model may omit what it downloads
     state = {key: value.cpu() for key, value in stored.items()}
@@ -60,7 +60,7 @@ def read_weights(path: str | PathLike[str]) -> Weights:
             f"{path} is not a torchsal weight file: expected one written by save_weights or `torchsal fit`"
             " (for a bare state dict, use the model's load_state_dict)"
         )
-    if record["format_version"] > FORMAT_VERSION:
+    if not 1 <= record["format_version"] <= FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {record['format_version']}, but this torchsal reads up to"
             f" {FORMAT_VERSION}; upgrade torchsal"
@@ -71,12 +71,7 @@ def read_weights(path: str | PathLike[str]) -> Weights:
     if not all(isinstance(value, Tensor) for value in record["state_dict"].values()):
         raise ValueError(f"{path} is damaged: expected only tensors under 'state_dict'")
     _check_finite(record["state_dict"], str(path))
-    return Weights(
-        format_version=record["format_version"],
-        model=record["model"],
-        options=stored_options(record),
-        state_dict=record["state_dict"],
-    )
+    return cast(Weights, upgrade(record))
 
 
 def read_archive(path: str | PathLike[str]) -> Any:
@@ -95,14 +90,6 @@ def read_archive(path: str | PathLike[str]) -> Any:
                 f"{path} is not a torchsal weight file: it holds more than tensors and plain values,"
                 " as a pickled model does, or an export, which opens with load_export"
             ) from None
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) is dict:
-        return _is_plain(list(value.items()))
-    if type(value) in (list, tuple):
-        return all(map(_is_plain, value))
-    return value is None or type(value) in (bool, int, float, str)
 
 
 def _check_finite(state: dict[str, Tensor], source: str) -> None:

@@ -1,7 +1,6 @@
 """Upsampling of a network's coarse logits along the image's edges."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -176,16 +175,6 @@ class HarmonicRefiner(nn.Module):
         places = pixel_positions(grid).flatten(2).mT * (grid.size(-1) / self.reach())
         points = torch.cat([nodes * _per_channel(self.node_scales(), nodes.size(-1)), places], -1)
         return decay(squared_distances(points), 16.0)  # the factorisation multiplies many of them
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        # What was trained with another network, or with none, keeps its maps only that way.
-        if f"{prefix}gain.raw" in state_dict:
-            stages = sum(f"{prefix}detail.stages.{index}.out.bias" in state_dict for index in range(3))
-            if not any(key.startswith(f"{prefix}detail.") for key in state_dict):
-                self.detail = None
-            elif self.detail is None or len(self.detail.stages) != stages:
-                self.detail = self._outline_network(stages).to(self.gain.raw)
-        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 def _per_channel(scales: Tensor, channels: int) -> Tensor:
