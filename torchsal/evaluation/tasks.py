@@ -13,6 +13,7 @@ from torchsal.data.files.finding import expand_home
 from torchsal.data.labelled_sets import LabelledSet
 from torchsal.data.pairs import Pair
 from torchsal.evaluation.tables import TABLES
+from torchsal.models.registry import described
 
 type Method = nn.Module | str | PathLike[str]
 SET_NAME = "{set}"  # in the path of saved maps
@@ -101,5 +102,5 @@ def _saved_maps(method: str | PathLike[str], data: LabelledSet, alone: bool) -> 
 
 
 def _described(model: Any) -> dict[str, Any]:
-    name, options = getattr(model, "recipe", (type(model).__qualname__, {}))
+    name, options = described(*getattr(model, "recipe", (type(model).__qualname__, {})))
     return {"model": name, "options": options}
