@@ -11,6 +11,8 @@ from jsonargparse import ArgumentParser
 from torchsal.cli import COMMANDS
 from torchsal.data.files.finding import expand_home
 
+OVERWRITE_HELP = "also replace files that are not this command's unchanged results for the same input"
+
 
 class Parser(ArgumentParser):
     """The arguments of ``torchsal COMMAND``. Bad ones end the program with status 2."""

@@ -1,7 +1,5 @@
 """Recognising and opening the files of PyTorch's two formats."""
 
-import zipfile
-from collections.abc import Iterable
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -34,19 +32,8 @@ def load_export(path: str | PathLike[str]) -> nn.Module:
         raise ValueError(
             f"{path} is damaged, or is not a .pt or .pt2 export ({error}); ONNX files open in ONNX Runtime"
         ) from None
-    if _has(entries, SCRIPT_ENTRY):
+    if any(entry.endswith(SCRIPT_ENTRY) for entry in entries):
         return read_script(content, "cpu")
-    if _has(entries, PROGRAM_ENTRY):
+    if any(entry.endswith(PROGRAM_ENTRY) for entry in entries):
         return read_program(content)
     raise ValueError(f"{path} is not an exported model; weight files and checkpoints open with load_model")
-
-
-def is_pytorch_export(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return _has(archive.namelist(), SCRIPT_ENTRY, PROGRAM_ENTRY)
-
-
-def _has(entries: Iterable[str], *endings: str) -> bool:
-    return any(entry.endswith(endings) for entry in entries)

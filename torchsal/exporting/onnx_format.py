@@ -5,12 +5,16 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
-from torchsal.exporting.check import EXAMPLE_SHAPE, Program, scenes
+from torchsal.exporting.check import Example, Program
 from torchsal.extras import missing_extra
 
 try:
@@ -24,17 +28,22 @@ except ImportError as error:
     raise ImportError(missing_extra("ONNX export", error.name or "onnx", "onnx")) from None
 
 OPSET = 18  # the first with antialiased resizing
+SIZE_NAMES = {0: "batch", 2: "height", 3: "width"}
 
 
-def to_onnx(model: nn.Module) -> bytes:
+def to_onnx(model: nn.Module, example: Example) -> bytes:
+    free = [
+        {dim: SIZE_NAMES[dim] if size is torch.export.Dim.DYNAMIC else size for dim, size in sizes.items()}
+        for sizes in example.free
+    ]
     with _without_notes_for_torch_developers():
         program = torch.onnx.export(
-            model.cpu().requires_grad_(False),
-            (scenes(model, *EXAMPLE_SHAPE),),
-            input_names=["images"],
+            _NaNIfRefused(model.requires_grad_(False)).eval(),
+            example.inputs,
+            input_names=[_input_name(index) for index in range(len(free))],
             output_names=["maps"],
             opset_version=OPSET,
-            dynamic_shapes=({0: "batch", 2: "height", 3: "width"},),
+            dynamic_shapes=(tuple(free),),
             custom_translation_table=TRANSLATIONS,
             optimize=False,  # onnxruntime does the same in a twentieth of the time
             verbose=False,
@@ -53,18 +62,42 @@ def to_onnx(model: nn.Module) -> bytes:
 def read_onnx(content: bytes) -> Program:
     session = onnxruntime.InferenceSession(content, _options(), ["CPUExecutionProvider"])
 
-    def run(images: Tensor) -> Tensor:
-        return torch.from_numpy(session.run(["maps"], {"images": images.numpy()})[0])
+    def run(*inputs: Tensor) -> list[Tensor]:
+        given = {_input_name(index): each.numpy() for index, each in enumerate(inputs)}
+        return [torch.from_numpy(each) for each in session.run(None, given)]
 
     return run
 
 
-def is_onnx_export(path: Path) -> bool:
-    try:
-        onnx.checker.check_model(path)
-    except onnx.checker.ValidationError:
-        return False
-    return True
+class _NaNIfRefused(nn.Module):
+    """ONNX cannot raise, and its exporter drops assertions. So a failed one makes every output NaN."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        with _Assertions() as assertions:
+            outputs = tree_leaves(self.model(*inputs))
+        if not assertions.conditions:
+            return outputs
+        sound = reduce(torch.logical_and, assertions.conditions)
+        return [each.where(sound, torch.nan) if each.is_floating_point() else each for each in outputs]
+
+
+class _Assertions(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conditions: list[Tensor] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch._assert_async:
+            return self.conditions.append(args[0])
+        return func(*args, **kwargs or {})
+
+
+def _input_name(index: int) -> str:
+    return f"input_{index}" if index else "images"
 
 
 def _folded(graph: onnx.ModelProto) -> onnx.ModelProto:

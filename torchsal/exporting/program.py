@@ -5,13 +5,18 @@ from io import BytesIO
 import torch
 from torch import nn
 
-from torchsal.exporting.check import EXAMPLE_SHAPE, scenes
+from torchsal.exporting.check import Example
 
 
-def to_program(model: nn.Module) -> bytes:
-    buffer, free = BytesIO(), dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)
-    program = torch.export.export(model, (scenes(model, *EXAMPLE_SHAPE),), dynamic_shapes=(free,))
-    torch.export.save(program, buffer)
+def to_program(model: nn.Module, example: Example) -> bytes:
+    config = torch.fx.config
+    before, config.do_not_emit_stack_traces = config.do_not_emit_stack_traces, True  # they name local folders
+    try:
+        program = torch.export.export(model, example.inputs, dynamic_shapes=example.free)
+    finally:
+        config.do_not_emit_stack_traces = before
+    program.example_inputs = (tuple(map(torch.zeros_like, example.inputs)), {})  # the file holds these too
+    torch.export.save(program, buffer := BytesIO())
     return buffer.getvalue()
 
 

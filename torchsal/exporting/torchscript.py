@@ -4,6 +4,7 @@ import warnings
 from io import BytesIO
 from pkgutil import resolve_name
 from typing import Any
+from zipfile import ZipFile
 
 import torch
 from torch import nn
@@ -12,7 +13,11 @@ from torch import nn
 def to_script(model: nn.Module) -> bytes:
     buffer = BytesIO()
     _call("torch.jit._serialization:save", _call("torch.jit._script:script", model), buffer)
-    return buffer.getvalue()
+    with ZipFile(buffer) as archive, ZipFile(stripped := BytesIO(), "w") as copy:
+        for entry in archive.infolist():
+            if not entry.filename.endswith(".debug_pkl"):  # the source, with this machine's folders
+                copy.writestr(entry.filename, archive.read(entry))
+    return stripped.getvalue()
 
 
 def read_script(content: bytes, device: str | None = None) -> nn.Module:

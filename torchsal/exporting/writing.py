@@ -1,58 +1,84 @@
 """Choosing the format, and writing only what has been checked."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from torch import nn
+from torch import Tensor, nn
 
-from torchsal.data.files.atomic import atomic_write
-from torchsal.exporting.check import CHECK_SHAPES, Program, Shape, largest_difference
-from torchsal.exporting.loading import is_pytorch_export
+from torchsal.data.files.results import Origin, Results
+from torchsal.exporting.check import (
+    CHECK_SHAPES,
+    Example,
+    Program,
+    Shape,
+    given_example,
+    largest_difference,
+    photo_example,
+    scenes,
+)
 from torchsal.exporting.program import read_program, to_program
 from torchsal.exporting.torchscript import read_script, to_script
 from torchsal.models.parts.int8 import Int8Linear
 
+EXPORT = Origin("export")
+
 
 class Format(NamedTuple):
-    convert: Callable[[nn.Module], bytes]
+    convert: Callable[[nn.Module, Example], bytes]
     read: Callable[[bytes], Program]
-    recognise: Callable[[Path], bool]
+    device: str | None = None  # where it must be recorded, if not on the model's own
     tolerance: float = 1e-4  # on the mean absolute difference between maps
     shapes: tuple[Shape, ...] = CHECK_SHAPES
 
 
-def export(model: nn.Module, path: str | PathLike[str]) -> float:
+def export(
+    model: nn.Module,
+    path: str | PathLike[str],
+    example: Tensor | Sequence[Tensor] | None = None,
+    *,
+    overwrite: bool = False,
+) -> float:
     """Write a model as one file that runs without torchsal, at any batch size, height and width.
 
-    The file is first read back and compared with the model on other shapes; if it differs, nothing is
-    written. An existing file is replaced only if it is an export too.
+    The file is first read back and compared with the model; if it differs, nothing is written.
 
     Args:
-        model: a module that maps (B,3,H,W) images to maps.
+        model: a module that maps (B,3,H,W) images to maps, or any module if there is an ``example``.
         path: the file. Its suffix chooses the format: ``.onnx`` for ONNX, which needs the ``onnx`` extra,
             ``.pt`` for TorchScript, or ``.pt2`` for ``torch.export``.
+        example: an input, or a tuple of them, for a network that takes something other than RGB photos. Its
+            sizes stay free where the network allows, and the file is checked on it.
+        overwrite: true also replaces a file that is not an unchanged export of torchsal's.
 
     Returns:
         The largest mean difference from the model that the check found.
     """
     path = Path(path)
-    chosen = _format_of(path, model)
-    if path.is_file() and path.stat().st_size and not chosen.recognise(path):  # weight files end in .pt too
-        raise FileExistsError(
-            f"{path} exists and is not an exported model; choose another name, or remove it"
-        )
-    model = copy.deepcopy(model).eval()
-    content = chosen.convert(model)
-    difference = largest_difference(model, chosen.read(content), chosen.shapes)
+    chosen, results = _format_of(path, model), Results(path.parent)
+    if not overwrite and path.is_file() and path.stat().st_size:  # an empty one is a temporary file's name
+        results.check(path.name, EXPORT)
+    model = copy.deepcopy(model).to(chosen.device).eval()
+    if example is None:
+        recorded = photo_example(model)
+        cases = [(scenes(model, *shape),) for shape in chosen.shapes]
+    else:
+        given = example if isinstance(example, (tuple, list)) else [example]
+        if not (given and all(isinstance(each, Tensor) for each in given)):
+            raise TypeError(f"expected example as a tensor or a tuple of them, got {type(example).__name__}")
+        inputs = tuple(each.detach().to(chosen.device, copy=True).contiguous() for each in given)
+        recorded = given_example(model, inputs)
+        cases = [inputs, recorded.inputs]
+    content = chosen.convert(model, recorded)
+    difference = largest_difference(model, chosen.read(content), cases)
     if not difference < chosen.tolerance:
         raise ValueError(
             f"the export differs from the model by {difference:.1e} on average, "
             f"and {chosen.tolerance:.0e} is allowed; {path} was not written"
         )
-    with atomic_write(path) as temporary:
+    with results.writing(path.name, EXPORT) as temporary:
         temporary.write_bytes(content)
     return difference
 
@@ -60,16 +86,16 @@ def export(model: nn.Module, path: str | PathLike[str]) -> float:
 def _format_of(path: Path, model: nn.Module) -> Format:
     match path.suffix.lower():
         case ".pt":
-            return Format(to_script, read_script, is_pytorch_export)
+            return Format(lambda model, _: to_script(model), read_script)
         case ".pt2":
-            return Format(to_program, read_program, is_pytorch_export)
+            return Format(to_program, read_program)
         case ".onnx":
-            from torchsal.exporting.onnx_format import is_onnx_export, read_onnx, to_onnx
+            from torchsal.exporting.onnx_format import read_onnx, to_onnx
 
             # Rounding to 8 bits turns the least difference between two runtimes into a whole level.
             tolerance = 2e-2 if any(isinstance(part, Int8Linear) for part in model.modules()) else 1e-3
             # Another runtime's resizing could differ only where it shrinks a lot.
-            return Format(to_onnx, read_onnx, is_onnx_export, tolerance, (*CHECK_SHAPES, (1, 1201, 1603)))
+            return Format(to_onnx, read_onnx, "cpu", tolerance, (*CHECK_SHAPES, (1, 1201, 1603)))
     raise ValueError(
         f"expected a file ending in .pt (TorchScript), .pt2 (torch.export) or .onnx (ONNX), got {path}"
     )
