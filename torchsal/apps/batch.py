@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from tqdm import tqdm
 
 from torchsal.apps.batching import BATCH_PHOTOS, batches, maps_of, side_by_side
 from torchsal.apps.checks import check_finite
-from torchsal.apps.planning import Job, plan_jobs
+from torchsal.apps.planning import Job, Plan
 from torchsal.apps.transparency import flatten
+from torchsal.data.files.decoding import note_further_frames
 from torchsal.data.files.images import read_dpi, read_image
 from torchsal.data.files.writing import check_format, write_image
 from torchsal.models.detector import Detector
@@ -29,12 +31,13 @@ class Outcomes(dict[Job, str | None]):
 
     Attributes:
         skipped: the jobs that ``skip_existing`` left out.
+        left_out: the earlier results among the inputs, which were not taken for photos.
         empty: the jobs whose map is nowhere above one half.
     """
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
-        super().__init__(dict.fromkeys(jobs))
-        self.skipped: list[Job] = []
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(dict.fromkeys(plan.jobs))
+        self.skipped, self.left_out = plan.skipped, plan.left_out
         self.empty: set[Job] = set()
 
 
@@ -67,8 +70,9 @@ def process_files(
         keep_alpha: give the renderers a photo that has transparency as RGBA, rather than on white.
         suffix: the format of the files in a folder, such as ``".jpg"``; PNG by default.
         quality: the quality of JPEG and WebP files, from 1 to 100.
-        skip_existing: leave out the photos whose outputs are all there.
-        overwrite: true also replaces files that torchsal did not write. The photos are never replaced.
+        skip_existing: leave out the photos whose outputs have all been made from them already.
+        overwrite: true also replaces files that are not unchanged results of the same renderer's name for
+            the same photo. The photos are never replaced.
         spare: further files that must never be replaced.
         progress: true shows a progress bar.
 
@@ -78,19 +82,17 @@ def process_files(
     if isinstance(inputs, (str, PathLike)):
         inputs = [inputs]
     renderers = renderers or {"map": lambda image, saliency: saliency}
-    planned = plan_jobs(inputs, out, list(renderers), overwrite, spare, suffix)
-    for job in planned[:1]:
+    plan = Plan(inputs, out, list(renderers), overwrite, spare, suffix, skip_existing)
+    jobs, outcomes = plan.jobs, Outcomes(plan)
+    for job in jobs[:1]:
         check_format(job.targets[0], 3, quality)
-    jobs = [job for job in planned if not (skip_existing and all(map(Path.exists, job.targets)))]
-    outcomes = Outcomes(jobs)
-    outcomes.skipped = [job for job in planned if job not in outcomes]
     workers = max(1, min(torch.get_num_threads(), len(jobs)))
     # The detectors spend much of their time in Python, which threads cannot share out but a batch can.
     most = min(BATCH_PHOTOS, math.ceil(len(jobs) / workers)) if isinstance(model, Detector) else 1
     # CUDA's solvers fail if two threads are the first to call them, and MPS is not safe to share at all.
     turn = nullcontext() if all(weight.is_cpu for weight in model.parameters()) else threading.Lock()
     detect = partial(_detect, model, turn)
-    work = partial(_process, detect, list(renderers.values()), keep_alpha, quality, outcomes.empty)
+    work = partial(_process, plan, detect, list(renderers.values()), keep_alpha, quality, outcomes.empty)
     sized = batches(((job, job.source) for job in jobs), most)
     with (
         closing(side_by_side(work, sized, workers)) as finished,
@@ -103,6 +105,7 @@ def process_files(
 
 
 def _process(
+    plan: Plan,
     detect: Callable[[list[Tensor]], list[Tensor]],
     renderers: Sequence[Render],
     keep_alpha: bool,
@@ -111,10 +114,12 @@ def _process(
     jobs: list[Job],
 ) -> Failures:
     failures: Failures = dict.fromkeys(jobs)
-    photos, maps = {}, {}
+    origins, photos, maps = {}, {}, {}
     for job in jobs:
         with _noting_failure(failures, [job]):
+            origins[job] = plan.origins(job)
             photos[job] = read_image(job.source, keep_alpha=keep_alpha)
+            note_further_frames(job.source)
     if photos:
         with _noting_failure(failures, photos):
             maps = dict(zip(photos, detect(list(map(flatten, photos.values()))), strict=True))
@@ -124,10 +129,13 @@ def _process(
             if maps[job].amax() <= 0.5:
                 empty.add(job)
             pictures = [render(photos[job], maps[job]) for render in renderers]
+            for picture, target in zip(pictures, job.targets, strict=True):
+                check_format(target, len(picture), quality)
             del photos[job], maps[job]  # before encoding needs memory of its own
             dpi = read_dpi(job.source)
-            for picture, target in zip(pictures, job.targets, strict=True):
-                write_image(picture, target, quality=quality, dpi=dpi)
+            for picture, (target, origin) in zip(pictures, origins[job].items(), strict=True):
+                write_image(picture, encoded := BytesIO(), suffix=target.suffix, quality=quality, dpi=dpi)
+                plan.write(target, origin, encoded.getvalue())
     return failures
 
 

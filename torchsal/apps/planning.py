@@ -1,15 +1,19 @@
 """Which photo is written where. Every clash is settled or refused before any work starts."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from torchsal.data.files.finding import IMAGE_SUFFIXES, find_images
-from torchsal.data.files.writing import WRITABLE_SUFFIXES, written_by_torchsal
+from torchsal.data.files.results import Origin, Results, digest
+from torchsal.data.files.writing import WRITABLE_SUFFIXES
+
+NO_PHOTOS = ("map", "mask", "overlay", "report")  # unlike a crop or a cut-out, which may be worked on further
 
 
 class Job(NamedTuple):
@@ -19,34 +23,110 @@ class Job(NamedTuple):
     targets: tuple[Path, ...]
 
 
-def plan_jobs(
-    inputs: Iterable[str | PathLike[str]],
-    out: str | PathLike[str],
-    kinds: Sequence[str] = ("map",),
-    overwrite: bool = False,
-    spare: Iterable[Path] = (),
-    suffix: str | None = None,
-) -> list[Job]:
-    """Name the outputs for some files and folders, as ``out/<stem>.png`` with sub-folders mirrored.
+class Plan:
+    """The outputs for some files and folders, as ``out/<stem>.png`` with sub-folders mirrored.
 
     Several kinds get a sub-folder of ``out`` each. For a single picture, ``out`` may be the file itself.
-    The photos, and further inputs in ``spare``, are never replaced. Another file is if torchsal wrote it, or
-    with ``overwrite``. ``suffix`` names another format than ``.png``.
+    The photos, and further inputs in ``spare``, are never replaced. The arguments are ``process_files``'s.
+
+    Attributes:
+        jobs: what is to be done.
+        skipped: the jobs that ``skip_existing`` found done.
+        left_out: the earlier results among the inputs, which are not taken for photos.
     """
-    out = Path(out)
-    photos = _find_photos([Path(path) for path in inputs], out)
-    suffix = output_suffix(out, suffix)
-    if _is_picture(out):
-        if len(photos) * len(kinds) > 1:
-            raise ValueError(f"there are several pictures to write, so expected a folder, got the file {out}")
-        jobs = [Job(source, (out,)) for source in photos]
-    else:
-        folders = [out / kind for kind in kinds] if len(kinds) > 1 else [out]
-        names = _output_names(photos, suffix)
-        jobs = [Job(source, tuple(folder / name for folder in folders)) for source, name in names.items()]
-    _check_targets(jobs, [*photos, *spare], overwrite)
-    _check_writable(jobs)
-    return jobs
+
+    def __init__(
+        self,
+        inputs: Iterable[str | PathLike[str]],
+        out: str | PathLike[str],
+        kinds: Sequence[str] = ("map",),
+        overwrite: bool = False,
+        spare: Iterable[Path] = (),
+        suffix: str | None = None,
+        skip_existing: bool = False,
+    ) -> None:
+        self.kinds, self.overwrite = kinds, overwrite
+        self.results = cache(Results)  # by folder
+        self.left_out: list[Path] = []
+        photos = self._find_photos([Path(path) for path in inputs], Path(out))
+        self.jobs, self.skipped = list[Job](), list[Job]()
+        sources = {_identity(path) for path in (*photos, *spare) if path.exists()}
+        for job in _name_outputs(photos, Path(out), kinds, output_suffix(Path(out), suffix)):
+            existing = [target for target in job.targets if target.exists()]
+            for target in existing:
+                if _identity(target) in sources:
+                    raise ValueError(f"the output {target} would replace an input; choose another folder")
+            if skip_existing and len(existing) == len(kinds) and self._is_done(job):
+                self.skipped.append(job)
+                continue
+            if existing and not overwrite:
+                for target, origin in self.origins(job).items():
+                    self.results(target.parent).check(target.name, origin)
+            self.jobs.append(job)
+        _check_writable(self.jobs)
+
+    def origins(self, job: Job) -> dict[Path, Origin]:
+        """What each of a job's targets is made by and from."""
+        inputs = frozenset([digest(job.source)])
+        return {target: Origin(kind, inputs) for target, kind in zip(job.targets, self.kinds, strict=True)}
+
+    def write(self, target: Path, origin: Origin, content: bytes) -> None:
+        results = self.results(target.parent)
+        if not self.overwrite:  # again, for a file that has come or changed while the run went on
+            results.check(target.name, origin)
+        with results.writing(target.name, origin) as temporary:
+            temporary.write_bytes(content)
+
+    def _is_done(self, job: Job) -> bool:
+        """A result that has been retouched since is done too."""
+        return all(
+            origin.covers(self.results(target.parent).last_origin(target.name))
+            for target, origin in self.origins(job).items()
+        )
+
+    def _find_photos(self, inputs: list[Path], out: Path) -> dict[Path, Path]:
+        """Each photo, with its path from the input that named it."""
+        photos: dict[Path, Path] = {}
+        for path in inputs:
+            if not path.exists():
+                raise FileNotFoundError(f"no such file or folder: {path}")
+            if not path.is_dir():
+                photos.setdefault(path, Path(path.name))
+                continue
+            if not (found := find_images(path)):
+                raise ValueError(f"no images in {path}")
+            results = self._results_among(found, path, out.resolve())
+            if len(results) == len(found):  # whoever names a folder of results means them
+                results.clear()
+            self.left_out += sorted(results)
+            for file in found:
+                if file not in results:
+                    photos.setdefault(file, file.relative_to(path))
+        return photos
+
+    def _results_among(self, files: list[Path], folder: Path, out: Path) -> set[Path]:
+        """Those that are no photos, that are made from one of the others, or that this run would replace."""
+        namesakes = defaultdict(list)
+        for file in files:
+            for name in {file.stem, file.name}:
+                namesakes[name].append(file)
+        out_is_inside, results = out.is_relative_to(folder.resolve()), set()
+        for file in files:
+            own = self.results(file.parent)
+            if file.name not in own.entries:  # a report notes its sets' folders from above
+                above = self.results(file.parent.parent).origin(f"{file.parent.name}/{file.name}")
+                results |= {file} if above else set()
+                continue
+            sources = [other for other in namesakes[file.stem] if other != file]
+            in_the_way = out_is_inside and out in file.resolve().parents
+            if out == folder.resolve():
+                in_the_way = any(other.parent == file.parent for other in sources)
+            origin = own.origin(file.name)
+            if in_the_way or (
+                origin and (origin.job in NO_PHOTOS or origin.inputs & set(map(digest, sources)))
+            ):
+                results.add(file)
+        return results
 
 
 def output_suffix(out: Path, suffix: str | None) -> str:
@@ -63,33 +143,14 @@ def _is_picture(out: Path) -> bool:
     return out.suffix.lower() in IMAGE_SUFFIXES and not out.is_dir()
 
 
-def _find_photos(inputs: list[Path], out: Path) -> dict[Path, Path]:
-    """Each photo, with its path from the input that named it."""
-    photos: dict[Path, Path] = {}
-    for path in inputs:
-        if not path.exists():
-            raise FileNotFoundError(f"no such file or folder: {path}")
-        if not path.is_dir():
-            photos.setdefault(path, Path(path.name))
-            continue
-        found = _without_results(find_images(path), path.resolve(), out.resolve())
-        if not found:
-            raise ValueError(f"no images in {path}")
-        for file in found:
-            photos.setdefault(file, file.relative_to(path))
-    return photos
-
-
-def _without_results(files: list[Path], folder: Path, out: Path) -> list[Path]:
-    """Where results are kept among the photos, an earlier run's are not this run's photos."""
-    if not out.is_relative_to(folder):
-        return files
-    ours = set(filter(written_by_torchsal, files))
-    originals = {name for file in files if file not in ours for name in (file.stem, file.name)}
-    results = {
-        file for file in ours if file.stem in originals or (out != folder and out in file.resolve().parents)
-    }
-    return [file for file in files if file not in results]
+def _name_outputs(photos: dict[Path, Path], out: Path, kinds: Sequence[str], suffix: str) -> list[Job]:
+    if _is_picture(out):
+        if len(photos) * len(kinds) > 1:
+            raise ValueError(f"there are several pictures to write, so expected a folder, got the file {out}")
+        return [Job(source, (out,)) for source in photos]
+    folders = [out / kind for kind in kinds] if len(kinds) > 1 else [out]
+    names = _output_names(photos, suffix)
+    return [Job(source, tuple(folder / name for folder in folders)) for source, name in names.items()]
 
 
 def _output_names(photos: dict[Path, Path], suffix: str) -> dict[Path, Path]:
@@ -101,21 +162,10 @@ def _output_names(photos: dict[Path, Path], suffix: str) -> dict[Path, Path]:
         names[source] = plain if stems[_folded(plain)] == 1 else name.with_name(f"{name.name}{suffix}")
         owner = owners.setdefault(_folded(names[source]), source)
         if owner != source:
-            raise ValueError(f"{owner} and {source} would both be written as {plain}; run them separately")
-    return names
-
-
-def _check_targets(jobs: list[Job], inputs: list[Path], overwrite: bool) -> None:
-    sources = {_identity(path) for path in inputs if path.exists()}
-    for target in (target for job in jobs for target in job.targets):
-        if not target.exists():
-            continue
-        if _identity(target) in sources:
-            raise ValueError(f"the output {target} would replace an input; choose another output folder")
-        if not (overwrite or written_by_torchsal(target)):
-            raise FileExistsError(
-                f"{target} exists and was not written by torchsal; choose another output, or pass --overwrite"
+            raise ValueError(
+                f"{owner} and {source} would both be written as {plain}; give each its own --out"
             )
+    return names
 
 
 def _check_writable(jobs: list[Job]) -> None:

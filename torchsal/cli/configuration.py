@@ -3,7 +3,7 @@
 import logging
 import sys
 from argparse import ArgumentError
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
@@ -18,6 +18,7 @@ from torchsal.cli.parser import Parser, parse_path
 from torchsal.data.labelled_sets import LabelledSet
 
 SHIPPED = Path(str(resources.files("torchsal.configs")))
+TEXTS = ("out", "model", "weights", "data.masks")  # settings that are names, as the items of all lists are
 
 
 class ConfigParser(Parser):
@@ -57,7 +58,7 @@ class ConfigParser(Parser):
         for path in map(_locate, names):
             with _explained(f"{path}: "):
                 earlier = {key: dict(value) for key, value in config.items() if isinstance(value, dict)}
-                config = self.parse_object(_read(path), config)
+                config = self.parse_object(_read(path, {*self.lists, *TEXTS}), config)
                 for key, value in earlier.items():  # such as trainer, of which a config may set just a part
                     config[key] = value | (config[key] or {})
                 for name in self.lists:
@@ -108,11 +109,37 @@ def _explained(source: str = "") -> Iterator[None]:
         raise ValueError(f"{source}{error}") from None
 
 
-def _read(path: Path) -> dict[str, Any]:
-    settings = get_loader("yaml")(path.read_text(encoding="utf-8-sig")) or {}
+def _read(path: Path, texts: Collection[str]) -> dict[str, Any]:
+    text, load = path.read_text(encoding="utf-8-sig"), get_loader("yaml")
+    settings = load(text) or {}
     if not isinstance(settings, dict) or "config" in settings:
         raise ValueError("expected settings as `key: value`, and no further config among them")
-    return settings
+    if not settings:
+        return {}
+    document = yaml.compose(text, yaml.SafeLoader)
+    _keep_as_written(document, "", texts, set())
+    return load(yaml.serialize(document))
+
+
+def _keep_as_written(node: yaml.Node, key: str, texts: Collection[str], seen: set[str]) -> None:
+    """YAML would read the folder 2024.10 as the number 2024.1, and drop the first of two equal keys."""
+    if isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            if name.tag.endswith(":merge"):  # whose keys are there to be overridden
+                _keep_as_written(value, key, texts, set())
+                continue
+            inner = f"{key}.{name.value}".removeprefix(".")
+            if inner in seen:
+                raise ValueError(
+                    f"{inner} is given twice, the second time in line {name.start_mark.line + 1}"
+                )
+            seen.add(inner)
+            _keep_as_written(value, inner, texts, seen)
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _keep_as_written(item, key, texts, set())
+    elif key in texts and not node.tag.endswith(":null") and isinstance(node, yaml.ScalarNode):
+        node.tag, node.style = "tag:yaml.org,2002:str", '"'
 
 
 def _texts(name: str, value: Any) -> list[str]:

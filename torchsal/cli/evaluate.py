@@ -9,7 +9,7 @@ from jsonargparse import Namespace
 
 from torchsal.cli.configuration import SHIPPED, ConfigParser, parse_set, trainer_options
 from torchsal.cli.model_arguments import DEFAULT_MODEL, build_model, parse_option
-from torchsal.cli.parser import parse_path
+from torchsal.cli.parser import OVERWRITE_HELP, parse_path
 from torchsal.data.labelled_sets import LabelledSet, split_settings
 from torchsal.evaluation.tables import Scores
 from torchsal.evaluation.tasks import SET_NAME, Method
@@ -81,7 +81,7 @@ def _parser() -> ConfigParser:
         "--ignore", type=int | None, metavar="LEVEL", help="leave out mask pixels of this level"
     )
     parser.add_argument("--min_max", type=bool, default=True, help="scale each map to fill [0,1]")
-    parser.add_argument("--overwrite", action="store_true", help="also replace files not written by torchsal")
+    parser.add_argument("--overwrite", action="store_true", help=OVERWRITE_HELP)
     parser.add_argument("--workers", type=int, default=0, help="loading processes")
     return parser
 

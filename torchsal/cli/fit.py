@@ -13,9 +13,9 @@ from torchsal.cli.evaluate import format_tables
 from torchsal.cli.model_arguments import build_model, parse_option
 from torchsal.cli.parser import parse_path
 from torchsal.data import atomic_write
-from torchsal.data.files.folders import check_replaceable, locked
-from torchsal.evaluation.report import report_files
-from torchsal.evaluation.tables import TABLES
+from torchsal.data.files.folders import locked
+from torchsal.evaluation.publishing import check_replaceable, report_origin
+from torchsal.evaluation.tasks import report_folders
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, evaluate, fit
 from torchsal.lightning.callbacks import BestWeights, outcome
 from torchsal.lightning.training import CHECKPOINT, as_list, check_run_folder
@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
     if config.report and not (config.data.val or config.data.holdout):
         raise ValueError("a report needs a validation set: add --data.val FOLDER or --data.holdout 0.2")
     out = parse_path(config.out)
-    _check_out(out, config.resume, config.report)
+    _check_out(out, config.resume)
     config.options, config.option = (config.options or {}) | dict(map(parse_option, config.option)), []
     options = trainer_options(config)
     callbacks = as_list(options.pop("callbacks", None))
@@ -52,6 +52,8 @@ def main(argv: list[str]) -> int:
     module = SaliencyModule(model, **built.train)
     train, val = (list(map(parse_set, built.data.pop(part))) for part in ("train", "val"))
     data = SaliencyDataModule(train, val, masks=parse_path(built.data.pop("masks")), **built.data)
+    if config.report:
+        _check_report(out / REPORT, data)
     weights = fit(
         module,
         data,
@@ -69,13 +71,20 @@ def main(argv: list[str]) -> int:
 
 
 @rank_zero_only
-def _check_out(out: Path, resume: bool, report: bool) -> None:
+def _check_out(out: Path, resume: bool) -> None:
     """``fit`` checks too, but only once the model is built and every photo is read."""
     if out.exists():
         with locked(out):
             check_run_folder(out, resume)
-    if report:
-        check_replaceable(out / REPORT, [*TABLES, *report_files(COMPARED)])
+
+
+@rank_zero_only
+def _check_report(out: Path, data: SaliencyDataModule) -> None:
+    """``evaluate`` checks too, but only once the training is over."""
+    sets = data.sets["val"]
+    folders = list(report_folders(list(sets)).values())
+    origin = report_origin(list(sets.values()))
+    check_replaceable(out, folders, COMPARED, origin, "move it away, or pass --report false")
 
 
 @rank_zero_only
@@ -83,7 +92,7 @@ def _report(before: nn.Module, weights: Path, data: SaliencyDataModule, options:
     methods, out = dict(zip(COMPARED, (before, load_model(weights)), strict=True)), weights.with_name(REPORT)
     scores = evaluate(methods, list(data.sets["val"]), out, enable_progress_bar=False, **options)
     gained = outcome(read_archive(weights.with_name(CHECKPOINT))["callbacks"][BestWeights.KEY])
-    print(f"\n{format_tables(scores)}\n\nwrote {out} and {weights}{gained}")
+    print(f"\n{format_tables(scores)}\n\nwrote {out}, on {weights}{gained}")
 
 
 def _parser() -> ConfigParser:

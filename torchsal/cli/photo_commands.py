@@ -17,8 +17,9 @@ from torchsal.apps.selection.selector import SELECTION_MODEL, WithMarks
 from torchsal.apps.transparency import flatten
 from torchsal.cli.marks import add_mark_arguments
 from torchsal.cli.model_arguments import add_model_arguments, model_from_arguments
-from torchsal.cli.parser import Parser, parse_path
+from torchsal.cli.parser import OVERWRITE_HELP, Parser, parse_path
 from torchsal.data import read_mask
+from torchsal.data.files.decoding import note_further_frames
 from torchsal.data.files.finding import find_other_files
 from torchsal.data.files.writing import ALPHA_SUFFIXES
 
@@ -45,8 +46,8 @@ def photo_parser(command: str, protects: bool = False) -> Parser:
         "--quality", type=int, metavar="1-100", help="of JPEG (default: 95) and WebP (default: lossless)"
     )
     parser.add_argument("--skip-existing", action="store_true", help="leave out the photos that are done")
-    parser.add_argument("--overwrite", action="store_true", help="also replace files not written by torchsal")
-    parser.add_argument("--quiet", action="store_true", help="print only failures and empty results")
+    parser.add_argument("--overwrite", action="store_true", help=OVERWRITE_HELP)
+    parser.add_argument("--quiet", action="store_true", help="print only failures and notices")
     parser.add_argument(
         "--faces",
         action="store_true",
@@ -88,6 +89,8 @@ def holds_alpha(arguments: Namespace) -> bool:
 def protection(arguments: Namespace) -> Callable[[Tensor], Tensor | None]:
     """What ``--protect`` and ``--faces`` spare in a photo."""
     given = read_mask(arguments.protect) if arguments.protect else None
+    if arguments.protect:
+        note_further_frames(arguments.protect)
     if arguments.faces:
         face_cascade()
 
@@ -136,8 +139,12 @@ def _summary(outcomes: Outcomes, inputs: list[Path], out: Path) -> str:
     parts = [f"{list(outcomes.values()).count(None)} of {len(outcomes)} photos written to {out}"]
     if outcomes.skipped:
         parts.append(f"{len(outcomes.skipped)} skipped as done already")
-    passed_over = [file.name for path in inputs if path.is_dir() for file in find_other_files(path)]
-    if passed_over:
-        names = ", ".join(passed_over[:NAMED] + ["..."] * (len(passed_over) > NAMED))
-        parts.append(f"{len(passed_over)} passed over without an image suffix ({names})")
+    passed_over = [file for path in inputs if path.is_dir() for file in find_other_files(path)]
+    for files, what in (
+        (outcomes.left_out, "left out as earlier results"),
+        (passed_over, "passed over without an image suffix"),
+    ):
+        if files:
+            names = ", ".join([file.name for file in files[:NAMED]] + ["..."] * (len(files) > NAMED))
+            parts.append(f"{len(files)} {what} ({names})")
     return "; ".join(parts)

@@ -84,6 +84,8 @@ type Data = LabelledSet | str | PathLike[str]
 def split_settings(text: str, *keys: str) -> tuple[str, dict[str, Any]]:
     """Split ``HEAD,KEY=VALUE,...`` at the given keys. Any other comma is part of a name."""
     head, *rest = re.split(f",({'|'.join(keys)})=", text)
+    if len(set(rest[::2])) < len(rest[::2]):
+        raise ValueError(f"expected each setting once, got {text!r}")
     return head, dict(zip(rest[::2], rest[1::2], strict=True))
 
 

@@ -1,14 +1,14 @@
 """Reading a mask as its author meant it, however it was saved."""
 
-from os import PathLike
-
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from torchsal.data.files.decoding import decode, open_image
+from torchsal.data.files.decoding import decode
 from torchsal.data.files.images import DEEP_GREY_MODES, is_grey
+from torchsal.data.files.samples import DEEP_COLOUR
+from torchsal.data.files.sources import Source, name_of
 
 MAX_LABELS = 32  # a mask with more levels or colours than this is graded or lossy
 HIGHEST_CLASS = 20  # in Pascal VOC, whose grey masks use 255 for "void"
@@ -16,14 +16,14 @@ BLACK = 32  # the brightest level that still counts as black
 VOC_VOID = (224, 224, 192)  # the outline that Pascal VOC draws around objects
 
 
-def read_mask(path: str | PathLike[str]) -> Tensor:
+def read_mask(path: Source) -> Tensor:
     """Read a mask as its author meant it, however it was saved.
 
     The object is what lies above 128 in a mask from 0 to 255, any label but 0 in a mask of labels, any colour
     but black in a colour mask, and the visible part of a shape on a transparent background.
 
     Args:
-        path: the image file.
+        path: the image file, in any form that ``read_image`` takes.
 
     Returns:
         An upright bool tensor (1,H,W), which is true on the object.
@@ -34,7 +34,7 @@ def read_mask(path: str | PathLike[str]) -> Tensor:
     return read_labels(path)[0]
 
 
-def read_labels(path: str | PathLike[str], ignore: int | None = None) -> tuple[Tensor, Tensor | None]:
+def read_labels(path: Source, ignore: int | None = None) -> tuple[Tensor, Tensor | None]:
     """A mask as ``read_mask`` gives it, and its unlabelled pixels (1,H,W) bool, or None without ``ignore``.
 
     Args:
@@ -46,12 +46,12 @@ def read_labels(path: str | PathLike[str], ignore: int | None = None) -> tuple[T
     try:
         ignored = None if ignore is None else _take_out(image, ignore)
         foreground = _foreground(image)
-        if not foreground.any() and image.mode not in DEEP_GREY_MODES and _has_16_bits(path):
+        if not foreground.any() and image.mode not in DEEP_GREY_MODES and image.info.get(DEEP_COLOUR):
             raise ValueError(
                 "cannot tell if it is empty, as only the top 8 of its 16 bits of colour are read"
             )
     except ValueError as error:
-        raise ValueError(f"{path}: {error}; save it as white on black") from None
+        raise ValueError(f"{name_of(path)}: {error}; save it as white on black") from None
     if ignored is None:
         return torch.from_numpy(foreground)[None], None
     return torch.from_numpy(foreground & ~ignored)[None], torch.from_numpy(ignored)[None]
@@ -74,11 +74,6 @@ def _take_out(image: Image.Image, level: int) -> np.ndarray:
         labelled = image.crop((column, row, column + 1, row + 1)).resize(image.size, Image.Resampling.NEAREST)
         image.paste(labelled, mask=Image.fromarray(ignored))
     return ignored
-
-
-def _has_16_bits(path: str | PathLike[str]) -> bool:
-    with open_image(path) as image:
-        return ";16" in str(image.tile)
 
 
 def _foreground(image: Image.Image) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchsal.data.files.decoding import decode
+from torchsal.data.files.decoding import decode, note_further_frames
 from torchsal.data.files.images import read_map
 from torchsal.data.layouts import find_photos_and_masks, list_files
 from torchsal.data.masks import read_labels
@@ -131,6 +131,8 @@ def _check_files(pair: Pair, ignore: int | None) -> tuple[list[str], bool]:
             f"{path} is {found[0]}x{found[1]}, but its mask {pair.mask} is {expected[0]}x{expected[1]}"
         )
 
+    for path in filter(None, (pair.image, pair.mask, *pair.maps)):
+        note_further_frames(path)
     mask = size(mask_size, pair.mask)
     photo = size(lambda path: decode(path).size, pair.image)
     if mask and photo and not _same_shape(photo, mask):

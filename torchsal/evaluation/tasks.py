@@ -39,13 +39,19 @@ def plan_tasks(
     precision: str,
 ) -> dict[str, Task]:
     """Each set's task, under the set's name."""
-    named, tasks = _by_name(sets), {}
-    for (name, data), folder in zip(named.items(), _sub_folders(list(named)), strict=True):
+    tasks, served = {}, dict[Path, LabelledSet]()
+    for (name, folder), data in zip(report_folders(sets).items(), sets, strict=True):
         saved = {
-            label: _saved_maps(method, data, alone=not folder)
+            label: _saved_maps(method, name, data, alone=not folder)
             for label, method in methods.items()
             if not isinstance(method, nn.Module)
         }
+        for maps in saved.values():
+            if (first := served.setdefault(maps.resolve(), data)).place.resolve() != data.place.resolve():
+                raise ValueError(
+                    f"cannot tell whether {maps} holds the maps of {first.folder} or of {data.folder}:"
+                    " give each set the name of its own folder of maps, as in FOLDER,label=NAME"
+                )
         pairs = data.pairs(list(saved.values()), need_images=len(saved) < len(methods))
         inputs = {path.parent for pair in pairs for path in (pair.image, pair.mask, *pair.maps) if path}
         if any((out / folder).resolve().is_relative_to(place.resolve()) for place in inputs):
@@ -76,24 +82,25 @@ def _by_name(sets: Sequence[LabelledSet]) -> dict[str, LabelledSet]:
     return named
 
 
-def _sub_folders(names: Sequence[str]) -> list[str]:
-    """Where each set's report goes: a label is text, and may not lead elsewhere."""
+def report_folders(sets: Sequence[LabelledSet]) -> dict[str, str]:
+    """By each set's name, where its report goes: a label is text, and may not lead elsewhere."""
+    names = list(_by_name(sets))
     if len(names) == 1:
-        return [""]
+        return {names[0]: ""}
     folders = [re.sub(r'^[. ]|[. ]$|[\x00-\x1f/\\:*?"<>|]', "_", name[:60]) for name in names]
     taken = Counter(name.casefold() for name in [*folders, *TABLES])
     for name, folder in zip(names, folders, strict=True):
         if taken[folder.casefold()] > 1:
             raise ValueError(f"the report of {name!r} would share the name {folder}: give it another label")
-    return folders
+    return dict(zip(names, folders, strict=True))
 
 
-def _saved_maps(method: str | PathLike[str], data: LabelledSet, alone: bool) -> Path:
+def _saved_maps(method: str | PathLike[str], name: str, data: LabelledSet, alone: bool) -> Path:
     """A method's folder for this set. Stems recur across sets, so one folder never serves several."""
     folder = expand_home(method)
     pattern = str(folder if SET_NAME in str(folder) else folder / SET_NAME)
-    names = dict.fromkeys(filter(None, [data.place.name, data.label]))
-    candidates = [Path(pattern.replace(SET_NAME, name)) for name in reversed(names)]
+    names = dict.fromkeys(filter(None, [name, data.place.name]))
+    candidates = [Path(pattern.replace(SET_NAME, each)) for each in names]
     for candidate in [*candidates, *([folder] if alone else [])]:
         if candidate.is_dir():
             return candidate

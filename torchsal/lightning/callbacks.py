@@ -10,12 +10,14 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from torchsal.data.files.folders import save_whole
+from torchsal.data.files.results import Origin
 from torchsal.lightning.parameters import trained_constants
 from torchsal.metrics import SCORES
 from torchsal.models.weights.format import pack_weights
 
 # Marks weights whose run has no checkpoint yet, so that it may start again without replacing a result.
 PROVISIONAL = ".provisional"
+TRAINED = Origin("trained weights")
 
 
 class WholeCheckpoints(TorchCheckpointIO):
@@ -69,6 +71,7 @@ class BestWeights(Callback):
         self.start: float | None = None
         self.best_epoch: int | None = None
         self.scores: dict[str, float] = {}
+        self.has_written = False
         self.unwritten: Any = None  # the start's weights wait until the run has shown that it can train
 
     @property
@@ -118,7 +121,12 @@ class BestWeights(Callback):
         self._print_epoch(pl_module, f"epoch {trainer.current_epoch + 1}: loss {loss:.4f}")
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        pl_module.print(f"wrote {self.path}{outcome(self.state_dict())}")
+        if trainer.is_global_zero and not self.path.exists():
+            raise FileNotFoundError(
+                f"no epoch is left to train, and {self.path} is missing: put it back, or take the last"
+                " epoch's weights from the checkpoint"
+            )
+        pl_module.print(f"{'wrote' if self.has_written else 'kept'} {self.path}{outcome(self.state_dict())}")
 
     def _print_epoch(self, module: LightningModule, heading: str) -> None:
         parts = [f"{key} {value:.4f}" for key, value in self.scores.items() if key in SCORES]
@@ -127,11 +135,11 @@ class BestWeights(Callback):
         module.print(", ".join([heading, *parts]))
 
     def _write(self, trainer: Trainer, weights: Any) -> None:
-        self.unwritten = None
+        self.unwritten, self.has_written = None, True
         if trainer.is_global_zero:
             if not self.path.exists():
                 self.path.with_name(PROVISIONAL).touch()
-            save_whole(weights, self.path)
+            save_whole(weights, self.path, TRAINED)
 
 
 def outcome(state: dict[str, Any]) -> str:

@@ -16,11 +16,11 @@ from torch.utils.data import DataLoader, get_worker_info
 
 from torchsal.apps.batching import BATCH_PHOTOS, PIXELS_IN_FLIGHT, batches, side_by_side
 from torchsal.data.files.finding import expand_home
-from torchsal.data.files.folders import STAGE, check_replaceable, locked, staged
 from torchsal.data.labelled_sets import Data, LabelledSet
-from torchsal.evaluation.report import METRICS, report_files
+from torchsal.evaluation.publishing import STAGE, report_origin, staged
+from torchsal.evaluation.report import METRICS
 from torchsal.evaluation.scoring import Sample, Scorer, read_sample
-from torchsal.evaluation.tables import TABLES, USUAL_KEYS, write_tables
+from torchsal.evaluation.tables import USUAL_KEYS, write_tables
 from torchsal.evaluation.tasks import Method, Task, plan_tasks
 from torchsal.lightning.trainer import running_trainer
 from torchsal.lightning.workers import ShareSampler, worker_options
@@ -53,7 +53,7 @@ def evaluate(
         keys: the scores to compute and to put in the tables. By default, all are computed.
         min_max: scale each map to fill [0,1], as the field does.
         workers: the number of processes that load the files; 0 loads them in the main one.
-        overwrite: also replace files that are not an earlier report's.
+        overwrite: also replace the report of other data, and files that are edited or someone else's.
         **trainer_options: those of ``pytorch_lightning.Trainer``.
 
     Returns:
@@ -72,11 +72,9 @@ def evaluate(
     with running_trainer(**options) as trainer, ExitStack() as stack:
         tasks = plan_tasks(methods, sets, out, chosen, min_max, trainer.precision)
         if trainer.is_global_zero:
-            stack.enter_context(locked(out))
-            check_replaceable(out, [] if overwrite else TABLES)
-            for task in tasks.values():
-                check_replaceable(out / task.folder, [] if overwrite else report_files(list(methods)))
-            stack.enter_context(staged(out))
+            origin = report_origin([task.pairs for task in tasks.values()])
+            folders = [task.folder for task in tasks.values()]
+            stack.enter_context(staged(out, folders, list(methods), origin, overwrite))
         models = {name: stack.enter_context(_borrowed(method, trainer)) for name, method in methods.items()}
         for task in tasks.values():
             trainer.test(_Scoring(models, task, out / STAGE / task.folder, workers), verbose=False)

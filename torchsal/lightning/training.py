@@ -12,15 +12,24 @@ from pytorch_lightning.loggers import CSVLogger
 
 from torchsal.data.files.finding import expand_home
 from torchsal.data.files.folders import locked
-from torchsal.lightning.callbacks import PROVISIONAL, BestWeights, EpochSeed, FiniteStart, WholeCheckpoints
+from torchsal.data.files.results import Results
+from torchsal.lightning.callbacks import (
+    PROVISIONAL,
+    TRAINED,
+    BestWeights,
+    EpochSeed,
+    FiniteStart,
+    WholeCheckpoints,
+)
 from torchsal.lightning.datamodule import SaliencyDataModule
 from torchsal.lightning.feature_cache import FeatureCache
 from torchsal.lightning.module import SaliencyModule
 from torchsal.lightning.trainer import running_trainer
 from torchsal.metrics import SCORES
-from torchsal.models.weights.format import read_archive
+from torchsal.models.weights.format import read_archive, read_weights
 
 WEIGHTS, CHECKPOINT = "weights.pt", "last.ckpt"
+MOVE_AWAY = "move it away, or put this run's own back"
 SAME_SCORE = 0.02  # further than another machine or version moves the score of the same weights
 
 
@@ -65,8 +74,8 @@ def fit(
             stored = read_archive(checkpoint)
             module.check_resumable(stored)
             trainer.num_sanity_val_steps = 0  # the start has its score
-            if state := stored.get("callbacks", {}).get(best.KEY):
-                _carry_best_over(state, best, trainer, module, data)
+            if best.KEY in stored.get("callbacks", {}):
+                _carry_best_over(stored, best, trainer, module, data)
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
     return out / WEIGHTS
 
@@ -76,6 +85,8 @@ def check_run_folder(out: Path, resume: bool) -> None:
     if (out / CHECKPOINT).exists() or ((out / WEIGHTS).exists() and (out / PROVISIONAL).exists()):
         if not resume:
             raise FileExistsError(f"{out} holds an earlier run: resume it, or choose another folder")
+        if not (out / CHECKPOINT).exists() or WEIGHTS in Results(out).entries:
+            Results(out).check(WEIGHTS, TRAINED, MOVE_AWAY)
     elif (out / WEIGHTS).exists():
         raise FileExistsError(f"{out} holds {WEIGHTS} but no {CHECKPOINT} to resume: choose another folder")
 
@@ -112,30 +123,47 @@ def _validation(data: LightningDataModule, options: dict[str, Any]) -> str | Non
 
 
 def _carry_best_over(
-    stored: dict[str, Any],
+    checkpoint: dict[str, Any],
     best: BestWeights,
     trainer: Trainer,
     module: SaliencyModule,
     data: LightningDataModule,
 ) -> None:
-    """Refuse to resume where new scores could not be compared with the best so far."""
+    """Refuse to resume where new scores could not be compared with the best so far, or that is not ours."""
+    stored = checkpoint["callbacks"][best.KEY]
     if stored["monitor"] != best.monitor:
         raise ValueError(f"cannot resume monitoring {best.monitor}: the run began with {stored['monitor']}")
-    same = True
-    if best.validation and stored.get("validation"):
-        same = best.validation == stored["validation"]
-    elif best.path.exists() and stored["best"] > -math.inf:
-        # The set is not known by its files, so see whether it gives the best weights their score again.
-        kept = read_archive(best.path)
-        module.model.load_state_dict(kept["state_dict"] if hasattr(module.model, "recipe") else kept)
-        trainer.validate(module, datamodule=data, verbose=False)
-        score = float(trainer.callback_metrics.get(f"val/{best.monitor}", math.nan))
-        best.rescored = SCORES[best.monitor].merit(score)
-        same = abs(best.rescored - stored["best"]) <= SAME_SCORE
-    if not same:
-        raise ValueError(
-            "cannot resume with another validation set, whose scores say nothing of the best so far:"
-            f" start a new run from {best.path}"
-        )
+    other_set = (
+        "cannot resume with another validation set, whose scores say nothing of the best so far:"
+        f" start a new run from {best.path}"
+    )
+    set_is_known = best.validation and stored.get("validation")
+    if set_is_known and best.validation != stored["validation"]:
+        raise ValueError(other_set)
     if not best.path.exists():
         best.rescored = -math.inf
+        return
+    is_listed = TRAINED.covers(Results(best.path.parent).origin(best.path.name))
+    if is_listed and (set_is_known or stored["best"] == -math.inf):
+        return
+    # The set or the weights are not known by their files, so see whether they give the stored score again.
+    foreign = f"{best.path} does not hold this run's best weights; {MOVE_AWAY}"
+    try:
+        if hasattr(module.model, "recipe"):
+            module.model.load_state_dict(read_weights(best.path)["state_dict"])
+        else:
+            module.model.load_state_dict(read_archive(best.path))
+    except RuntimeError, TypeError, ValueError:
+        raise FileExistsError(foreign) from None
+    if stored["best"] == -math.inf:  # without validation, the last epoch is the best
+        last, kept = checkpoint["state_dict"], module.state_dict()
+        if not all(value.cpu().equal(last[key]) for key, value in kept.items() if key in last):
+            raise FileExistsError(foreign)
+        return
+    trainer.validate(module, datamodule=data, verbose=False)
+    score = float(trainer.callback_metrics.get(f"val/{best.monitor}", math.nan))
+    best.rescored = SCORES[best.monitor].merit(score)
+    if not abs(best.rescored - stored["best"]) <= (SAME_SCORE if is_listed else SAME_SCORE / 10):
+        raise ValueError(
+            other_set if is_listed else foreign if set_is_known else f"{foreign}; or {other_set}"
+        )

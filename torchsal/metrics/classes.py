@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torchmetrics import Metric
+from torchmetrics.utilities.plot import plot_curve
 
 from torchsal.metrics.functional import image_statistics, summarise
 from torchsal.metrics.scores import CURVES, SCORES, check_keys
@@ -16,6 +17,7 @@ class _ImageMeans(Metric):
 
     is_differentiable = False
     full_state_update = False
+    plot_lower_bound, plot_upper_bound = 0.0, 1.0
     images: Tensor
 
     def __init__(self, keys: Iterable[str] | None, min_max: bool = True, **kwargs: Any) -> None:
@@ -43,6 +45,15 @@ class _ImageMeans(Metric):
         self.images = self.images + len(maps)
         for name, each in self._latest.items():
             setattr(self, f"sum_{name}", getattr(self, f"sum_{name}") + each.sum(0))
+
+    def plot(self, val: Any = None, ax: Any = None) -> Any:
+        """Plot one result, or a list of them as a course over time, and give the figure and its axes.
+
+        Args:
+            val: what ``compute`` or a call gave. By default, ``compute`` is called.
+            ax: the matplotlib axes to draw on. By default, a new figure is made.
+        """
+        return self._plot(val, ax)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *arguments: Any, **options: Any) -> Any:
         # Apple's MPS has no float64, so the sums stay on the CPU, where the statistics are computed too.
@@ -86,6 +97,13 @@ class SaliencyScores(_ImageMeans):
         curves = {name: means[name] for name in CURVES if self.curves}
         return {"images": self.images, **summarise(means, self.scores), **curves}
 
+    def _plot(self, val: Any = None, ax: Any = None) -> Any:
+        def scores(result: Mapping[str, Tensor]) -> dict[str, Tensor]:
+            return {key: result[key] for key in self.scores}  # the count and the curves have other axes
+
+        val = self.compute() if val is None else val
+        return super()._plot(scores(val) if isinstance(val, Mapping) else list(map(scores, val)), ax)
+
 
 class _Single(_ImageMeans):
     """One score or curve.
@@ -107,7 +125,6 @@ class _Single(_ImageMeans):
 
 class _Score(_Single):
     key: str
-    plot_lower_bound, plot_upper_bound = 0.0, 1.0
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -119,11 +136,26 @@ class _Score(_Single):
 
 class _Curve(_Single):
     axes: tuple[str, ...]
+    plotted: tuple[str, str]  # across and up
 
     def compute(self) -> tuple[Tensor, ...]:
         means = self._means()
         thresholds = torch.arange(len(means["f"]), device=self.images.device)
         return (*(means[axis] for axis in self.axes), thresholds)
+
+    def plot(self, curve: Any = None, ax: Any = None) -> Any:  # type: ignore[override]
+        """Plot the curve, and give the figure and its axes.
+
+        Args:
+            curve: what ``compute`` or a call gave. By default, ``compute`` is called.
+            ax: the matplotlib axes to draw on. By default, a new figure is made.
+        """
+        named = dict(zip((*self.axes, "threshold"), self.compute() if curve is None else curve, strict=True))
+        x, y = self.plotted
+        labels = x.replace("_", " ").capitalize(), y.capitalize()
+        return plot_curve(
+            (named[x], named[y], named["threshold"]), None, ax, labels, name=type(self).__name__
+        )
 
 
 class MaxF(_Score):
@@ -253,16 +285,16 @@ class WeightedF(_Score):
 class PRCurve(_Curve):
     """Image-averaged precision, recall, and the thresholds 0 ... 255."""
 
-    axes = ("precision", "recall")
+    axes, plotted = ("precision", "recall"), ("recall", "precision")
 
 
 class ROCCurve(_Curve):
     """Image-averaged false and true positive rates, and the thresholds 0 ... 255."""
 
-    axes = ("false_positive_rate", "recall")
+    axes = plotted = ("false_positive_rate", "recall")
 
 
 class FCurve(_Curve):
     """The image-averaged F-measure, and the thresholds 0 ... 255."""
 
-    axes = ("f",)
+    axes, plotted = ("f",), ("threshold", "f")

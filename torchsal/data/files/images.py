@@ -1,7 +1,6 @@
 """Reading photos and saliency maps."""
 
 from numbers import Real
-from os import PathLike
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor
 from torchsal.data.files.decoding import decode, open_image
 from torchsal.data.files.profiles import changes_colours, to_srgb
 from torchsal.data.files.samples import UnreadableError, to_fractions, to_picture
+from torchsal.data.files.sources import Source, name_of
 
 BACKGROUND = (255, 255, 255)  # what shows through transparent pixels
 DEEP_GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
@@ -19,18 +19,19 @@ INCH = {2: 1, 3: 2.54}  # in each of EXIF's units of resolution
 GREY_TOLERANCE = 24  # lossy formats tint grey pixels by a few levels
 
 
-def read_image(path: str | PathLike[str], *, keep_alpha: bool = False) -> Tensor:
+def read_image(path: Source, *, keep_alpha: bool = False) -> Tensor:
     """Read a photo, upright and in sRGB.
 
     Args:
         path: a JPEG, PNG, BMP, TIFF, WebP, GIF, AVIF, JPEG 2000 or PPM file, or HEIC with the ``heif`` extra.
+            Its bytes, an open binary file or a PIL image will do too.
         keep_alpha: return a photo that has transparent pixels as RGBA. By default it is laid on white.
 
     Returns:
         A float32 tensor in [0,1]: RGB (3,H,W), or RGBA (4,H,W).
 
     Raises:
-        ValueError: if the file is damaged, is no image, or has over 250 megapixels.
+        ValueError: if the file is damaged, is no image, has too many bands, or has over 250 megapixels.
     """
     image = decode(path)
     if image.mode in DEEP_GREY_MODES:
@@ -47,11 +48,11 @@ def read_image(path: str | PathLike[str], *, keep_alpha: bool = False) -> Tensor
     return torch.from_numpy(pixels.transpose(2, 0, 1).astype(np.float32, order="C")).div_(255)
 
 
-def read_dpi(path: str | PathLike[str]) -> tuple[float, float] | None:
+def read_dpi(path: Source) -> tuple[float, float] | None:
     """Read a photo's resolution from its header.
 
     Args:
-        path: the image file.
+        path: the image file, in any form that ``read_image`` takes.
 
     Returns:
         The upright photo's dots per inch, across and down, or None if the file does not state them.
@@ -70,11 +71,12 @@ def read_dpi(path: str | PathLike[str]) -> tuple[float, float] | None:
         return (down, across) if tags.get(Tag.Orientation) in (5, 6, 7, 8) else (across, down)
 
 
-def read_map(path: str | PathLike[str]) -> Tensor:
+def read_map(path: Source) -> Tensor:
     """Read a saved saliency map.
 
     Args:
-        path: a grey image file of 8 or 16 bits. A coloured heat map is refused.
+        path: a grey image file of 8 or 16 bits, in any form that ``read_image`` takes. A coloured heat map
+            is refused.
 
     Returns:
         A float32 tensor (1,H,W) in [0,1], which is 0 at transparent pixels.
@@ -85,7 +87,7 @@ def read_map(path: str | PathLike[str]) -> Tensor:
     if image.mode != "L" or image.has_transparency_data:
         image = _flatten(image, (0, 0, 0))
         if not is_grey(np.asarray(image)):
-            raise ValueError(f"{path}: expected a grey saliency map, got a colour picture")
+            raise ValueError(f"{name_of(path)}: expected a grey saliency map, got a colour picture")
     return torch.from_numpy(np.asarray(image.convert("L"), dtype=np.float32)).div_(255)[None]
 
 
@@ -95,11 +97,11 @@ def is_grey(rgb: np.ndarray) -> bool:
     return bool((np.maximum(abs(red - green), abs(green - blue)) <= GREY_TOLERANCE).all())
 
 
-def _deep_grey(image: Image.Image, path: str | PathLike[str]) -> np.ndarray:
+def _deep_grey(image: Image.Image, path: Source) -> np.ndarray:
     try:
         return to_fractions(np.asarray(image), 1 if image.mode == "F" else 65535)
     except UnreadableError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{name_of(path)}: {error}") from None
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

@@ -5,6 +5,8 @@ from PIL import Image
 
 from torchsal.data.files.profiles import to_srgb
 
+DEEP_COLOUR = "deep colour"  # in the ``info`` of an image that has only the top 8 bits of its file's
+
 
 class UnreadableError(ValueError):
     """A sound file that cannot be read all the same."""

@@ -1,12 +1,13 @@
-"""TIFF files of more than 8 bits or with separate planes, which Pillow misreads and tifffile does not."""
+"""TIFF files of more than 8 bits, separate planes or a further band, which Pillow misreads."""
 
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile
 
-from torchsal.data.files.samples import to_fractions, to_picture
+from torchsal.data.files.samples import DEEP_COLOUR, UnreadableError, to_fractions, to_picture
 
 COLOURS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
 
@@ -23,15 +24,15 @@ class DeepTiff(ImageFile.ImageFile):
     def _open(self) -> None:
         page = self.page
         self._size, self._mode = (page.imagewidth, page.imagelength), "RGB"
-        self.tile = [ImageFile._Tile("tifffile", None, 0, f"RGB;{min(page.bitspersample, 16)}")]
+        self.is_decoded, self.info[DEEP_COLOUR] = False, page.bitspersample > 8
         if "XResolution" in page.tags and page.resolutionunit != RESUNIT.NONE:
             self.info["dpi"] = page.get_resolution(RESUNIT.INCH)
         self.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
 
     def load(self) -> Any:
-        if self.tile:
+        if not self.is_decoded:
             picture = self._decode()
-            self.im, self._mode, self.tile = picture.im, picture.mode, []
+            self.im, self._mode, self.is_decoded = picture.im, picture.mode, True
         return Image.Image.load(self)
 
     def _decode(self) -> Image.Image:
@@ -43,7 +44,7 @@ class DeepTiff(ImageFile.ImageFile):
         )
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             samples[..., 0] = white - samples[..., 0]
-        has_alpha = samples.shape[-1] > count and page.extrasamples[:1] != (EXTRASAMPLE.UNSPECIFIED,)
+        has_alpha = samples.shape[-1] > count and _has_alpha(page)
         if count == 1 and not has_alpha:
             self.info["icc_profile"] = page.iccprofile
             return _grey(samples[..., 0], white)
@@ -57,9 +58,29 @@ class DeepTiff(ImageFile.ImageFile):
 def open_deep_tiff(file: IO[bytes]) -> DeepTiff | None:
     """None for a palette, 1 bit, plain 8 bits and the like, which Pillow reads well."""
     page = TiffFile(file).pages.first
-    is_planar = page.planarconfig == PLANARCONFIG.SEPARATE and page.samplesperpixel > 1
+    if page.photometric not in COLOURS:
+        return None
+    bands, colours = page.samplesperpixel, COLOURS[page.photometric]
+    # One band beside tagged colours, such as infrared, leaves no doubt about what the picture shows.
+    if bands > colours + (colours > 1 or _has_alpha(page)):
+        raise UnreadableError(f"cannot tell which of its {bands} bands make the picture; save those as RGB")
+    is_planar = page.planarconfig == PLANARCONFIG.SEPARATE and bands > 1
     is_deep = isinstance(page.bitspersample, int) and page.bitspersample > 8
-    return DeepTiff(file, page) if page.photometric in COLOURS and (is_deep or is_planar) else None
+    return (
+        DeepTiff(file, page) if is_deep or is_planar or (bands > colours and not _has_alpha(page)) else None
+    )
+
+
+def has_further_pages(file: IO[bytes]) -> bool:
+    """Thumbnails, smaller copies and transparency masks do not count."""
+    file.seek(0)
+    pages: Any = TiffFile(file).pages
+    further = (page for page in islice(pages, 1, None) if not (page.is_reduced or page.is_mask))
+    return pages.first.imagedepth > 1 or next(further, None) is not None
+
+
+def _has_alpha(page: Any) -> bool:
+    return page.extrasamples[:1] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 
 
 def _grey(levels: np.ndarray, white: int) -> Image.Image:

@@ -1,20 +1,17 @@
-"""Writing 8-bit pictures, signed so that a later run knows them for its own."""
+"""Writing 8-bit pictures."""
 
-from io import BytesIO
+from io import BytesIO, TextIOBase
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import torch
 from PIL import Image
 from PIL.ExifTags import Base as Tag
-from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from torchsal.data.files.atomic import atomic_write
-from torchsal.data.files.decoding import open_image
 
-SIGNATURE = "Written by torchsal"
 ALPHA_SUFFIXES = (".png", ".tif", ".tiff", ".webp")
 WRITABLE_SUFFIXES = (*ALPHA_SUFFIXES, ".jpg", ".jpeg", ".bmp")
 LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
@@ -22,8 +19,9 @@ LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
 
 def write_image(
     image: Tensor,
-    path: str | PathLike[str],
+    path: str | PathLike[str] | IO[bytes],
     *,
+    suffix: str | None = None,
     quality: int | None = None,
     dpi: tuple[float, float] | None = None,
 ) -> None:
@@ -31,7 +29,9 @@ def write_image(
 
     Args:
         image: grey (1,H,W), RGB (3,H,W) or RGBA (4,H,W), as bool or as floats in [0,1].
-        path: the file, whose suffix chooses PNG, JPEG, WebP, TIFF or BMP. Missing folders are made.
+        path: the file, whose suffix chooses PNG, JPEG, WebP, TIFF or BMP. Missing folders are made. An
+            open binary file will do too, and stays open.
+        suffix: the format of an open file, such as ``".jpg"``. By default it is that of its name, or PNG.
         quality: the quality of a JPEG or WebP file, from 1 to 100. By default JPEG has 95, and WebP is
             lossless.
         dpi: the dots per inch to record, across and down.
@@ -40,15 +40,19 @@ def write_image(
         raise ValueError(f"expected an image of shape (1, 3 or 4, H, W), got {tuple(image.shape)}")
     if not (image.is_floating_point() or image.dtype == torch.bool):
         raise TypeError(f"expected a bool image or a float image in [0,1], got {image.dtype}")
-    check_format(path, len(image), quality)
+    name = _name(path, suffix)
+    check_format(name, len(image), quality)
     picture = Image.merge(
         {1: "L", 3: "RGB", 4: "RGBA"}[len(image)], [_band(plane) for plane in image.detach()]
     )
-    kind = Image.registered_extensions()[Path(path).suffix.lower()]
+    kind = Image.registered_extensions()[name.suffix.lower()]
     encoded = BytesIO()  # the temporary file then exists for an instant only, should the process be killed
     picture.save(encoded, kind, **_save_options(kind, quality, dpi))
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(encoded.getbuffer())
+    if isinstance(path, (str, PathLike)):
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(encoded.getbuffer())
+    else:
+        path.write(encoded.getvalue())
 
 
 def check_format(path: str | PathLike[str], channels: int, quality: int | None) -> None:
@@ -63,30 +67,28 @@ def check_format(path: str | PathLike[str], channels: int, quality: int | None) 
         raise ValueError(f"only JPEG and WebP have a quality, and {path} is neither")
 
 
-def written_by_torchsal(path: str | PathLike[str]) -> bool:
-    """Whether this file is from ``write_image``. A BMP file has no room to say so."""
-    try:
-        with open_image(path) as image:
-            if image.format in ("TIFF", "WEBP"):
-                return image.getexif().get(Tag.Software) == SIGNATURE
-            return image.info.get("comment") in (SIGNATURE, SIGNATURE.encode())
-    except ValueError, OSError:
-        return False
+def _name(target: str | PathLike[str] | IO[bytes], suffix: str | None) -> Path:
+    """A name whose suffix is the format to write."""
+    if isinstance(target, (str, PathLike)):
+        if suffix:
+            raise ValueError(f"a suffix is for an open file, and the name of {target} decides its format")
+        return Path(target)
+    if not hasattr(target, "write") or isinstance(target, TextIOBase):
+        raise TypeError(f"expected a path or a file opened in binary mode, got {type(target).__name__}")
+    suffix = suffix or Path(str(getattr(target, "name", ""))).suffix or ".png"
+    return Path(f"file.{suffix.removeprefix('.')}")
 
 
 def _save_options(kind: str, quality: int | None, dpi: tuple[float, float] | None) -> dict[str, Any]:
-    text, tags = PngInfo(), Image.Exif()
-    text.add_text("comment", SIGNATURE)
-    tags[Tag.Software] = SIGNATURE
-    if dpi:
-        tags.update({Tag.XResolution: dpi[0], Tag.YResolution: dpi[1], Tag.ResolutionUnit: 2})
-    options: dict[str, dict[str, Any]] = {
-        "PNG": {"pnginfo": text, "compress_level": 1},  # zlib's default level is several times slower
-        "JPEG": {"comment": SIGNATURE, "quality": quality or 95},
-        "WEBP": {"exif": tags} | ({"quality": quality} if quality else {"lossless": True}),
-        "TIFF": {"software": SIGNATURE},
-    }
-    return options.get(kind, {}) | ({"dpi": dpi} if dpi else {})
+    options: dict[str, Any] = {
+        "PNG": {"compress_level": 1},  # zlib's default level is several times slower
+        "JPEG": {"quality": quality or 95},
+        "WEBP": {"quality": quality} if quality else {"lossless": True},
+    }.get(kind, {})
+    if dpi and kind == "WEBP":
+        options["exif"] = Image.Exif()
+        options["exif"].update({Tag.XResolution: dpi[0], Tag.YResolution: dpi[1], Tag.ResolutionUnit: 2})
+    return options | ({"dpi": dpi} if dpi else {})
 
 
 def _band(plane: Tensor) -> Image.Image:
