@@ -9,8 +9,8 @@ from typing import Any, TypedDict, cast
 import torch
 from torch import Tensor, nn
 
-from torchsal.data.archives import checked_entries
-from torchsal.data.atomic import atomic_write
+from torchsal.data.files.archives import checked_entries
+from torchsal.data.files.atomic import atomic_write
 from torchsal.models.options import is_plain
 from torchsal.models.weights.upgrade import FORMAT_VERSION, upgrade
 
