@@ -14,6 +14,7 @@ from unittest import mock
 
 import onnxruntime
 import pytest
+import safetensors.torch
 import torch
 from torch.export import Dim
 from torch.nn.functional import cosine_similarity
@@ -74,6 +75,7 @@ LAYERS = {
     "SuperpixelPool": Case(partial(nn.SuperpixelPool, count=4), quadrants, False, ((2, 3), (1, 2))),
     "LSSVM": Case(nn.LSSVM, samples, False),
     "LSSVM-rbf": Case(partial(nn.LSSVM, kernel="rbf", gamma=0.3), samples, False),
+    "LSSVM-classes": Case(nn.LSSVM, lambda x: (points(x), points(x.flip(-1))[..., :2], samples(x)[2]), False),
     "MeanShift": Case(partial(nn.MeanShift, steps=3, queries=16), lambda images: (points(images),)),
     "HypergraphIncidence": Case(partial(nn.HypergraphIncidence, steps=3), lambda images: (points(images),)),
     "HyperedgeSaliency": Case(nn.HyperedgeSaliency, hyperedges, False),
@@ -91,6 +93,11 @@ LAYERS |= {
     "SaliencyContext": Case(
         seeded(partial(nn.SaliencyContext, 3, grid=6)),
         lambda images: (images, (images[:, :1, ::8, ::8] * 8 - 4).contiguous()),
+        spatial=((2, 3), (2, 3)),
+    ),
+    "SaliencyContext-classes": Case(
+        seeded(partial(nn.SaliencyContext, 3, 3, grid=6)),
+        lambda images: (images, (images[:, :, ::8, ::8] * 8 - 4).contiguous()),
         spatial=((2, 3), (2, 3)),
     ),
     "HarmonicRefiner": Case(
@@ -268,6 +275,42 @@ def test_soft_tends_to_hard(case, photos):
 
 
 @over(CASES)
+@torch.no_grad()
+def test_one_built_on_meta_is_filled_by_its_state(case, photos):
+    module, inputs = case.build(), case.inputs(photos[:1])
+    with torch.device("meta"):
+        empty = case.build()
+    assert all(part.is_meta for part in [*empty.parameters(), *empty.buffers()]) and repr(empty)
+    for part in [*empty.to_empty(device="cpu").parameters(), *empty.buffers()]:
+        part.fill_(torch.nan if part.is_floating_point() else 99)
+    empty.load_state_dict(safetensors.torch.load(safetensors.torch.save(module.state_dict())))
+    assert_alike(empty(*inputs), module(*inputs), 0)
+
+
+@over(CASES)
+def test_an_empty_batch_gives_an_empty_result(case, photos):
+    module, inputs = case.build(), case.inputs(photos[:1])
+    output = floats(module(inputs[0][:0].requires_grad_(), *(part[:0] for part in inputs[1:])))
+    assert [part.shape for part in output] == [part[:0].shape for part in floats(module(*inputs))]
+    sum(part.sum() for part in output).backward()
+    assert not any(part.grad.any() for part in module.parameters() if part.requires_grad)
+
+
+@over({name: case for name, case in CASES.items() if case.discrete})
+def test_exact_steps_leave_no_parameter_without_a_gradient(case, photos):
+    """DistributedDataParallel fails on one that has none."""
+    found = gradients(case.build(hard=True), case, photos[:1])
+    assert all(gradient.isfinite().all() for gradient in found.values())
+
+
+@over(CASES)
+def test_compiles_as_one_graph(case, photos):
+    module, inputs = case.build(), case.inputs(photos[:1])
+    torch.compiler.reset()
+    assert_alike(torch.compile(module, fullgraph=True, backend="eager")(*inputs), module(*inputs))
+
+
+@over(CASES)
 def test_scripts_and_reloads(case, photos):
     module = case.build()
     content = to_script(module)
@@ -279,7 +322,13 @@ def test_scripts_and_reloads(case, photos):
     assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0
 
 
-HELD_BY_OTHERS = ("svm", "hypergraph", "deep-fast", "SaliencyContext")  # by chm, compact and deep
+HELD_BY_OTHERS = (
+    "svm",
+    "hypergraph",
+    "deep-fast",
+    "SaliencyContext",
+    "SaliencyContext-classes",
+)  # by chm, compact and deep
 
 
 @over({name: case for name, case in (LAYERS | MODELS).items() if name not in HELD_BY_OTHERS})
@@ -387,7 +436,7 @@ def test_bad_images_are_named(case, photos):
         (photos * 255, r"\[0,1\], got values from .* to 255"),
         (photos.index_fill(3, torch.tensor([7]), torch.nan), "got values from nan"),
         (photos[:, :1], r"\(B,3,H,W\).* got shape \[3, 1, 120, 160\]"),
-        (photos[:0], "at least one pixel"),
+        (photos[:, :, :0], "at least one pixel"),
     ]:
         with pytest.raises(ValueError, match=message):
             model(images)

@@ -126,3 +126,35 @@ def test_a_far_origin_changes_nothing(kernel):
 def test_an_rbf_kernel_that_rounding_would_spoil_gives_nan():
     features, labels, weights = problem(30, 4)
     assert LSSVM(kernel="rbf")(features * 1e8, labels, weights).isnan().all()
+
+
+@pytest.mark.parametrize(("samples", "width"), [(40, 5), (9000, 3), (6, 20)])
+def test_classes_and_queries_are_those_of_ridge_regression(samples, width):
+    features, _, weights = problem(samples, width)
+    labels, queries = 2.0 * torch.eye(3)[torch.randint(3, [samples])] - 1, torch.randn(2, 7, width).double()
+    ridge = Ridge(alpha=1 / 2.0).fit(features + 5, labels, weights.numpy())
+    decisions = LSSVM(2.0)(features + 5, labels, weights, queries=queries).detach()
+    assert decisions.shape == (2, 7, 3)
+    np.testing.assert_allclose(decisions[1], ridge.predict(queries[1]), atol=1e-5)
+
+
+def test_rbf_classes_and_queries_match_equation_2():
+    features, _, weights = problem(2, 20, 4)
+    labels, queries = torch.randn(2, 20, 20).sign().double(), torch.randn(2, 5, 4).double()
+    valid = (torch.arange(20) < 15).expand(2, -1)
+    labels[:, 15:], weights[:, 15:] = torch.nan, torch.nan
+    decisions = LSSVM(3.0, "rbf", 1.0)(features, labels, weights, valid, queries).detach()
+    fitted = features[1, :15]
+    alpha, bias = equation_2(rbf_kernel(fitted, gamma=0.5), labels[1, :15, 7], weights[1, :15], 3.0)
+    np.testing.assert_allclose(
+        decisions[1, :, 7], rbf_kernel(queries[1], fitted, 0.5) @ alpha + bias, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(("kernel", "width"), [("linear", 2), ("linear", 7), ("rbf", 2)])
+def test_gradcheck_with_classes_and_queries(kernel, width):
+    features, _, weights = problem(5, width)
+    inputs = [part.double().requires_grad_() for part in (features, torch.randn(5, 2), weights, features + 1)]
+    layer = LSSVM(kernel=kernel)
+    assert torch.autograd.gradcheck(lambda *given: layer(*given[:3], queries=given[3]), inputs)
+    assert torch.autograd.gradgradcheck(lambda *given: layer(*given[:3], queries=given[3]), inputs)

@@ -82,3 +82,39 @@ def test_bad_arguments_are_named():
     for logits in (features[:, :2], features[:1, :1]):
         with pytest.raises(ValueError, match="logits of shape"):
             block(features, logits)
+
+
+@pytest.mark.parametrize("scale", [30.0, 1e3, 1e5])
+@torch.no_grad()
+def test_one_large_channel_does_not_swamp_the_rest(scale):
+    block = SaliencyContext(64)
+    features, others = F.interpolate(torch.randn(2, 64, 5, 5), (20, 20), mode="bilinear").split(1)
+    others[:, 0] = features[:, 0]
+    usual, factors = block(features) - features, torch.tensor([scale] + [1.0] * 63).view(-1, 1, 1)
+    change, other_change = ((block(each * factors) - each * factors)[:, 1:] for each in (features, others))
+    assert (change - usual[:, 1:]).norm() < 0.25 * usual.norm()
+    assert (change - other_change).norm() > 0.25 * change.norm()
+
+
+def test_it_learns_to_mend_a_guess_of_several_classes():
+    def with_classes(count):
+        features, guess, masks = scenes(count)
+        classes = torch.rand(count, 4, 1, 1).argsort(1)  # the first two are those of each scene
+        labels, guessed = (
+            classes.gather(1, (each > 0).long().flatten(1)[..., None, None]) for each in (masks, guess)
+        )
+        return (
+            features,
+            4.0 * F.one_hot(guessed.view(count, 8, 8), 4).permute(0, 3, 1, 2),
+            labels.view(count, 8, 8),
+        )
+
+    block, readout = SaliencyContext(12, classes=4, grid=8), torch.nn.Conv2d(12, 4, 1)
+    optimiser = torch.optim.Adam([*block.parameters(), *readout.parameters()], 0.03)
+    for _ in range(60):
+        features, guess, labels = with_classes(8)
+        optimiser.zero_grad()
+        F.cross_entropy(readout(block(features, guess)), labels).backward()
+        optimiser.step()
+    features, guess, labels = with_classes(32)
+    assert (readout(block(features, guess)).argmax(1) == labels).float().mean() > 0.85

@@ -74,19 +74,19 @@ def check_dense(nodes: Tensor, columns: int) -> None:
 
 
 def check_maps(maps: Tensor, name: str, channels: int = -1) -> None:
-    """Require non-empty (B,C,H,W) floating-point maps, with ``channels`` channels if that is given."""
+    """Require (B,C,H,W) floating-point maps with pixels, and with ``channels`` channels if that is given."""
     layout = "(B,C,H,W)" if channels < 0 else f"(B,{channels},H,W)"
     check_float(maps, name, layout, 4, 4)
     if channels >= 0:
         check_size(maps, name, layout, -3, channels)
-    if maps.numel() == 0:
+    if maps.size(1) * maps.size(2) * maps.size(3) == 0:
         raise ValueError(f"expected {name} with at least one pixel, got shape {list(maps.shape)}")
 
 
 def check_images(images: Tensor) -> None:
     """Require (B,3,H,W) RGB in [0,1]. Resampling may overshoot a little; compiled graphs skip the values."""
     check_maps(images, "images", 3)
-    if not torch.compiler.is_compiling():
+    if not torch.compiler.is_compiling() and images.numel() > 0:
         low, high = torch.aminmax(all_values(images))
         if not (float(low) >= -0.25 and float(high) <= 1.25):
             raise ValueError(

@@ -36,6 +36,14 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return product if left.dim() == 3 else product.view(list(left.shape[:-1]) + [columns])  # noqa: RUF005
 
 
+def broadcast_batches(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """Give two batches of matrices the same leading dimensions."""
+    if left.dim() == right.dim() and left.shape[:-2] == right.shape[:-2]:
+        return left, right
+    shape = list(torch.broadcast_tensors(left[..., :1, :1], right[..., :1, :1])[0].shape[:-2]) + [-1, -1]  # noqa: RUF005
+    return left.expand(shape), right.expand(shape)
+
+
 def set_diagonal_(matrix: Tensor, values: Tensor) -> Tensor:
     """(...,N,N) with ``values`` (...,N) on its diagonal; in place, except in ONNX and under ``vmap``."""
     if is_onnx() or is_transformed(values):

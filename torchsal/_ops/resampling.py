@@ -96,10 +96,12 @@ def _resample_rows(maps: Tensor, centre: Tensor, extent: Tensor, side: int, band
     samples = torch.arange(batch, device=maps.device).view(-1, 1, 1, 1)
     read = (torch.minimum(rows, length.long() - 1) + height * samples).flatten()
     planes = [
-        matmul(weights, plane.flatten(0, 1).index_select(0, read).unflatten(0, [batch * bands, -1]))
+        matmul(
+            weights, plane.flatten(0, 1).index_select(0, read).unflatten(0, [batch * bands, weights.size(-1)])
+        )
         for plane in maps.unbind(1)
     ]
-    return torch.stack([plane.view(batch, bands * per_band, -1)[:, :side] for plane in planes], 1)
+    return torch.stack([plane.view(batch, bands * per_band, maps.size(3))[:, :side] for plane in planes], 1)
 
 
 def _neighbours(places: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -13,6 +13,7 @@ from torchsal.data.files.finding import expand_home
 from torchsal.data.labelled_sets import LabelledSet
 from torchsal.data.pairs import Pair
 from torchsal.evaluation.tables import TABLES
+from torchsal.models.registry import described
 
 type Method = nn.Module | str | PathLike[str]
 SET_NAME = "{set}"  # in the path of saved maps

@@ -81,15 +81,16 @@ def create_model(
         raise ValueError(f"unknown model {name!r}; expected one of {', '.join(list_models())}")
     path, build = _weights_path(name, weights), MODELS[name].build
     check_options(name, build, options)
-    if path is None:
-        model = _build(name, options if release is None else options_of_release(release, name, options))
-    elif release is None:
-        model = _with_weights(name, path, options)
-    else:
+    if path is not None and release is not None:
         raise ValueError("release= needs weights='untrained', as a weight file brings its own options")
+    with torch.device("cpu"):  # stored weights are checked by their values, which meta tensors lack
+        if path is None:
+            model = _build(name, options if release is None else options_of_release(release, name, options))
+        else:
+            model = _with_weights(name, path, options)
     refuse_unused(build, options, model.recipe[1])
     model.register_load_state_dict_pre_hook(partial(refuse_earlier_state, _rebuild))
-    return model
+    return model.to(torch.get_default_device())
 
 
 def load_model(path: str | PathLike[str], **options: Any) -> nn.Module:

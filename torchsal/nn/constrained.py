@@ -13,10 +13,17 @@ class Constrained(nn.Module):
 
     def __init__(self, raw: Tensor) -> None:
         super().__init__()
-        self.raw = nn.Parameter(raw)
+        self.initial = [float(each) for each in raw.flatten()]
+        self.raw = nn.Parameter(raw.to(torch.get_default_device()))
+
+    def reset_parameters(self) -> None:
+        """Go back to the first value, as is needed after ``to_empty``."""
+        self.raw.data.copy_(
+            torch.tensor(self.initial, dtype=torch.float64, device="cpu").view(self.raw.shape)
+        )
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{value:.4g}" for value in self().flatten().tolist())
+        return "" if self.raw.is_meta else ", ".join(f"{value:.4g}" for value in self().flatten().tolist())
 
 
 class Positive(Constrained):
@@ -30,7 +37,7 @@ class Positive(Constrained):
     """
 
     def __init__(self, value: float | Sequence[float]) -> None:
-        initial = torch.tensor(value, dtype=torch.get_default_dtype())
+        initial = torch.tensor(value, dtype=torch.get_default_dtype(), device="cpu")
         if not ((initial > 0) & initial.isfinite()).all():
             raise ValueError(f"expected finite values above 0, got {value}")
         super().__init__(initial.log())
@@ -53,7 +60,7 @@ class Fraction(Constrained):
     def __init__(self, value: float) -> None:
         if not 0 < value < 1:
             raise ValueError(f"expected a value strictly between 0 and 1, got {value}")
-        super().__init__(torch.tensor(value).logit())
+        super().__init__(torch.tensor(value, device="cpu").logit())
 
     def forward(self) -> Tensor:
         return at_least_float32(self.raw).clamp(-15.0, 15.0).sigmoid()

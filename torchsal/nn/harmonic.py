@@ -66,6 +66,7 @@ class HarmonicProfits(nn.Module):
             prior: each node's prior saliency (...,N), from 0 to 1. Without one, theta is 0.
             valid: bool (...,N), false for nodes that only fill the batch. They have no effect.
         """
-        if prior is None:
-            return harmonic_profits(affinity, affinity.new_ones(affinity.shape[:-1]), 0.0, self.z(), valid)
+        if prior is None:  # theta still gets its gradient of 0
+            nothing = affinity.new_ones(affinity.shape[:-1])
+            return harmonic_profits(affinity, nothing, 0 * self.theta(), self.z(), valid)
         return harmonic_profits(affinity, prior, self.theta(), self.z(), valid)

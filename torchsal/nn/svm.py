@@ -4,8 +4,9 @@ from typing import Literal
 
 from torch import Tensor, nn
 
+from torchsal._ops.checks import check_float, check_size
 from torchsal._ops.padding import without_padding
-from torchsal.functional.li.svm import check_samples, in_solver_dtype, ls_svm_decisions
+from torchsal.functional.li.svm import check_samples, in_solver_dtype, linear_decisions, rbf_decisions
 from torchsal.nn.constrained import Positive
 
 
@@ -16,8 +17,9 @@ class LSSVM(nn.Module):
 
     $$\frac{1}{2} \|w\|^2 + \frac{C}{2} \sum_l \nu_l \left(y_l - w \cdot x_l - b\right)^2$$
 
-    A sample of weight 0 is scored without being fitted. Practical up to a few thousand samples. Features so
-    large that float64 would lose the answer, from about 1e5 at ``c=1``, give NaN.
+    With K columns of labels, one for each class, it fits K decisions for about the cost of one. A linear
+    kernel is solved among the features or among the samples, whichever are fewer, so only memory limits the
+    samples. An RBF kernel takes up to 8192. Features so large that float64 would lose the answer give NaN.
 
     Args:
         c: the learnable C; a larger one fits the labels more closely.
@@ -40,19 +42,36 @@ class LSSVM(nn.Module):
         self.bounded = kernel == "rbf"  # whether float32 can hold the kernel
 
     def forward(
-        self, features: Tensor, labels: Tensor, weights: Tensor, valid: Tensor | None = None
+        self,
+        features: Tensor,
+        labels: Tensor,
+        weights: Tensor,
+        valid: Tensor | None = None,
+        queries: Tensor | None = None,
     ) -> Tensor:
-        """Give each sample's decision (...,N), near +1 or -1 where it is like that class.
+        """Give the decisions, in the layout of ``labels``, for each query or else for each sample.
 
         Args:
             features: the samples x, (...,N,D).
-            labels: their classes y as +1 and -1, (...,N).
+            labels: their classes y as +1 and -1, (...,N); or (...,N,K), with +1 in a sample's own class.
             weights: how much each sample counts, nu >= 0, (...,N). One of weight 0 is not fitted.
             valid: bool (...,N), false for samples that only fill the batch. They have no effect.
+            queries: other points to score, (...,M,D). A batch of them may share one set of samples.
         """
+        has_classes = labels.dim() > max(features.dim() - 1, weights.dim())
+        labels = labels if has_classes else labels.unsqueeze(-1)
         check_samples(features, labels, weights)
         points = without_padding(in_solver_dtype(features, self.bounded), valid)
-        costs = self.c().to(points.dtype) * (weights if valid is None else weights * valid).to(points.dtype)
-        bandwidth = self.gamma() if self.gamma is not None else None
-        decisions = ls_svm_decisions(points, labels.to(points.dtype), costs, bandwidth).to(features.dtype)
-        return decisions if valid is None else decisions * valid
+        labels = without_padding(labels.to(points.dtype), valid)
+        costs = self.c().to(points.dtype) * without_padding(weights.unsqueeze(-1), valid).squeeze(-1).to(
+            points.dtype
+        )
+        if queries is not None:
+            check_float(queries, "queries", "(...,M,D)", 2)
+            check_size(queries, "queries", "(...,M,D)", -1, features.size(-1))
+        if self.gamma is not None:
+            decisions = rbf_decisions(points, labels, costs, queries, self.gamma())
+        else:
+            decisions = linear_decisions(points, labels, costs, queries)
+        decisions = without_padding(decisions, valid if queries is None else None).to(features.dtype)
+        return decisions if has_classes else decisions.squeeze(-1)

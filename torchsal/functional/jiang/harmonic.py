@@ -6,13 +6,14 @@ from torch import Tensor
 from torchsal._ops.checks import check_flags, check_float, check_size, check_square
 from torchsal._ops.linalg import (
     as_tensor,
+    broadcast_batches,
     diagonal,
     matmul,
 )
 from torchsal._ops.padding import mask_pairs, without_padding
 from torchsal._ops.runtime import has_wide_range, widest
 from torchsal.functional.solvers.cholesky import invert_positive_definite
-from torchsal.functional.solvers.laplacian import broadcast_graph, laplacian, negated_weights, solve_laplacian
+from torchsal.functional.solvers.laplacian import laplacian, negated_weights, solve_laplacian
 
 
 def harmonic_solve(affinity: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None = None) -> Tensor:
@@ -106,7 +107,7 @@ def harmonic_profits(
     # G = S D with S symmetric, and D cancels in G_ij / G_jj.
     green = invert_positive_definite(laplacian((1 - to_prior) * off_diagonal, degree))
     leak = (to_prior * degree * (1 - prior.to(degree.dtype))).unsqueeze(-1)
-    green, leak = broadcast_graph(green, without_padding(leak, valid))
+    green, leak = broadcast_batches(green, without_padding(leak, valid))
     base = matmul(green, leak)
     profit = torch.addcmul(base, green, (1 - base.mT) / diagonal(green).unsqueeze(-2))
     return mask_pairs(profit, valid).to(affinity.dtype)

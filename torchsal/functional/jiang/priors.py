@@ -19,7 +19,9 @@ def centre_prior(images: Tensor, spread: Tensor) -> Tensor:
         images: a batch (B,C,H,W), whose values are not read.
         spread: a scalar above 0; a larger one gives a wider peak.
     """
-    squared = pixel_positions(images[:1]).square().sum(1, keepdim=True)
+    squared = (
+        pixel_positions(images.new_empty(1, 0, images.size(2), images.size(3))).square().sum(1, keepdim=True)
+    )
     return decay(squared / (spread * squared.mean()).clamp(min=1e-12)).expand(images.size(0), -1, -1, -1)
 
 

@@ -58,7 +58,7 @@ def band_sums(maps: Tensor, labels: Tensor, incidence: Tensor, scales: int) -> T
     count = incidence.size(1)
     members = incidence.unflatten(2, [scales, -1]).transpose(1, 2)
     apart = (1 - matmul(members, members.mT)) * (1 - torch.eye(count, device=maps.device))
-    padded = pad(labels, [1, 1, 1, 1], mode="replicate")
+    padded = pad(labels.unsqueeze(1), [1, 1, 1, 1], mode="replicate").squeeze(1)
     beside = [padded[:, :-2, 1:-1], padded[:, 2:, 1:-1], padded[:, 1:-1, :-2], padded[:, 1:-1, 2:]]
     pairs = (labels.unsqueeze(1) * count + torch.stack(beside, 1)).flatten(1).unsqueeze(1)
     in_band = apart.flatten(2).gather(2, pairs.expand(-1, scales, -1)).unflatten(2, [4, -1]).amax(2)

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, unfold
 
+from torchsal._ops.linalg import matmul
 from torchsal._ops.relaxation import step
-from torchsal.functional.li.svm import linear_kernel, solve_ls_svm
+from torchsal.functional.li.svm import solve_ls_svm
 
 
 def patches(images: Tensor, stride: int, margin: int = 0) -> Tensor:
@@ -49,7 +50,7 @@ def centre_surround_saliency(
     lattice = patches(images - images.detach().mean([-2, -1], keepdim=True), stride, reach)
     rows, columns = lattice.size(1), lattice.size(2)
     # Neighbouring windows share nearly all their Gram entries, so each is picked from one product.
-    gram = linear_kernel(lattice.flatten(1, 2)).flatten(1)
+    gram = matmul(lattice.flatten(1, 2), lattice.flatten(1, 2).mT).flatten(1)
     members = torch.arange(rows * columns, device=images.device).view(rows, columns)
     members = members.unfold(0, side, 1).unfold(1, side, 1).flatten(2)
     pairs = members.unsqueeze(-1) * (rows * columns) + members.unsqueeze(-2)
@@ -58,7 +59,7 @@ def centre_surround_saliency(
     is_centre = (torch.arange(side * side, device=images.device) == surround // 2).to(images.dtype)
     labels = 2 * is_centre - 1
     costs = c.to(images.dtype) * (centre_nu * is_centre + surround_nu * (1 - is_centre))
-    decisions = labels - solve_ls_svm(kernels, labels, costs)[0] / costs
+    decisions = labels - solve_ls_svm(kernels, labels.unsqueeze(-1), costs)[0].squeeze(-1) / costs
     correct = (step(-decisions, temperature) * (1 - is_centre)).sum(-1) / surround
     # A flat area lies close to the hyperplane, where the relaxed sign is far from 0.
     flat = step(

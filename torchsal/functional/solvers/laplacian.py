@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from torchsal._ops.linalg import at_least_float32, clear_diagonal_, matmul, set_diagonal_
+from torchsal._ops.linalg import at_least_float32, broadcast_batches, clear_diagonal_, matmul, set_diagonal_
 from torchsal._ops.padding import mask_pairs, without_padding
 from torchsal._ops.runtime import is_fixed, is_onnx
 from torchsal.functional.solvers.cholesky import solve_positive_definite
@@ -14,7 +14,7 @@ def solve_laplacian(affinity: Tensor, values: Tensor, confidence: Tensor, valid:
     confidence = without_padding(confidence.unsqueeze(-1), valid)
     values_and_ones = torch.cat([values, torch.ones_like(values[..., :1])], -1).to(confidence.dtype)
     pull = confidence * without_padding(values_and_ones, valid)
-    weights, pull = broadcast_graph(mask_pairs(affinity, valid), pull)
+    weights, pull = broadcast_batches(mask_pairs(affinity, valid), pull)
     solved = (
         _solve_grounded(weights, pull) if pull.dtype == torch.float64 else _solve_by_blocks(weights, pull)
     )
@@ -65,11 +65,3 @@ def laplacian(off_diagonal: Tensor, degree: Tensor) -> Tensor:
     """Turn ``-W`` into ``D - W``, made definite by a leak to 0 the size of a few rounding errors."""
     leak = 2e-15 if degree.dtype == torch.float64 else 1e-7 if is_onnx() else 1e-6  # Cholesky needs more
     return set_diagonal_(off_diagonal, torch.where(degree.abs() <= 1e-30, 1.0, degree * (1 + leak)))
-
-
-def broadcast_graph(matrix: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """Give (...,N,N) and (...,N,K) the same leading dimensions."""
-    if matrix.shape[:-1] == values.shape[:-1]:
-        return matrix, values
-    column = torch.broadcast_tensors(matrix[..., :1], values[..., :1])[0]
-    return torch.broadcast_tensors(matrix, column)[0], torch.broadcast_tensors(values, column)[0]

@@ -15,7 +15,7 @@ from torchsal._ops.batches import split_on_cpu
 from torchsal._ops.checks import check_maps, check_size
 from torchsal._ops.linalg import at_least_float32, matmul
 from torchsal._ops.maps import pixel_centres
-from torchsal._ops.relaxation import check_temperature
+from torchsal._ops.relaxation import check_temperature, in_graph_of
 from torchsal._ops.results import exportable
 from torchsal._ops.runtime import is_onnx
 from torchsal.functional.superpixels.cells import (
@@ -94,7 +94,11 @@ def slic_cells(
     """``slic`` in the layout of ``cells``: the shares, each pixel's best candidate, and the centres."""
     logits, centres = _cluster(features, grid, compactness, steps, temperature)
     shares, best = _assign(logits, temperature)
-    return shares.unflatten(0, [features.size(0), -1]), best, centres.mT.unflatten(-1, [grid[0], grid[1]])
+    return (
+        shares.unflatten(0, [features.size(0), grid[0] * grid[1]]),
+        best,
+        centres.mT.unflatten(-1, [grid[0], grid[1]]),
+    )
 
 
 def slic_labels(features: Tensor, grid: tuple[int, int], compactness: float = 0.1, steps: int = 4) -> Tensor:
@@ -149,7 +153,7 @@ def _cluster(
     centres = sample.mean(-1)
     for _ in range(steps):
         shares = _assign(_logits(centres, sample, neighbours, temperature), temperature)[0]
-        shares = shares.unflatten(0, [sample.size(0), -1])
+        shares = shares.unflatten(0, [sample.size(0), sample.size(1)])
         sums = sum_by_superpixel(sample, shares, neighbours).add(centres, alpha=1e-3)  # an empty one stays
         centres = sums / sums[..., -1:]
     logits = _logits(centres, pixels, neighbours, temperature)
@@ -183,7 +187,7 @@ def _assign(logits: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
     """The shares (BN,9,P) and the best candidates. It overwrites ``logits``, as fresh memory is slow."""
     highest, best = _best(logits)
     if temperature == 0:
-        return torch.zeros_like(logits).scatter_(1, best, 1.0), best
+        return in_graph_of(torch.zeros_like(logits).scatter_(1, best, 1.0), logits), best
     weights = torch.threshold_(logits.sub_(highest), -60.0, -1000.0).exp2_()  # subnormal shares are slow
     return weights * weights.sum(1, keepdim=True).reciprocal_(), best
 

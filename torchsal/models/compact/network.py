@@ -34,7 +34,9 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the features (B,128,h/16,w/16) that describe the objects."""
-        inputs = F.pixel_unshuffle(_levelled(images), 2).to(self.logits.weight.dtype)
+        blocks = _levelled(images).unflatten(3, [-1, 2]).unflatten(2, [-1, 2])
+        # This is pixel_unshuffle, which gives an empty batch the wrong shape.
+        inputs = blocks.permute(0, 1, 3, 5, 2, 4).flatten(1, 3).to(self.logits.weight.dtype)
         quarter = self.quarter(inputs.contiguous(memory_format=torch.channels_last))
         eighth = self.eighth(quarter)
         cells = self.sixteenth(eighth)

@@ -71,7 +71,8 @@ class Deep(BackboneDetector):
         )
         channels, sides = self.backbone.channels, self.backbone.sides
         self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
-        self.register_buffer("source", torch.tensor(list(f"{backbone} {list(stages)}".encode())).byte())
+        self.trained_on = f"{backbone} {list(stages)}"
+        self.register_buffer("source", torch.tensor(list(self.trained_on.encode())).byte())
         self.dropout = float(dropout)
         self.context = Context(channels[self.fine :], width, depth, block, hard)
         self.detail = Detail(width, channels[: self.fine], detail)
@@ -92,10 +93,8 @@ class Deep(BackboneDetector):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         # A head can fit another backbone's shapes, and would then give nonsense without a word.
-        stored = state_dict.get(f"{prefix}source", self.source)
-        theirs, ours = (
-            bytes(name.byte().tolist()).decode(errors="replace") for name in (stored, self.source)
-        )
+        stored, ours = state_dict.get(f"{prefix}source"), self.trained_on
+        theirs = ours if stored is None else bytes(stored.byte().tolist()).decode(errors="replace")
         if theirs != ours:
             raise ValueError(
                 f"these weights were trained on the backbone and stages {theirs}, not {ours};"

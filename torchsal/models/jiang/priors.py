@@ -27,8 +27,12 @@ class HighLevelPrior(nn.Module):
         self.centre_spread = Positive(options.centre_spread) if options.centre_prior else None
         self.colour_sigma = Positive(options.colour_sigma) if options.colour_prior else None
         self.face, self.count_empty = bool(options.face_prior), bool(options.count_empty)
-        fine, bins = torch.load(HISTOGRAMS, weights_only=True), options.colour_bins
-        self.register_buffer("histograms", fine.view(2, bins, -1, bins, fine.size(-1) // bins).sum((2, 4)))
+        self.register_buffer("histograms", torch.empty(2, options.colour_bins, options.colour_bins))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        fine, bins = torch.load(HISTOGRAMS, weights_only=True), self.histograms.size(-1)
+        self.histograms.copy_(fine.view(2, bins, -1, bins, fine.size(-1) // bins).sum((2, 4)))
 
     def forward(self, working: Tensor, faces: Tensor | None) -> Tensor:
         maps = []

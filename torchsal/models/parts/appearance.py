@@ -18,15 +18,14 @@ def mean_texture(gradient: Tensor, nodes: Nodes) -> Tensor:
 class FeatureScales(Positive):
     """A learnable scale for each of ``count`` features. One whose scale is 0 or missing is left out."""
 
-    kept: Tensor
-
     def __init__(self, scales: Sequence[float], count: int) -> None:
         kept = [index for index, scale in enumerate(scales) if scale]
         if not kept or len(scales) > count:
             raise ValueError(f"expected up to {count} scales of features, not all 0, got {scales}")
         super().__init__([float(scales[index]) for index in kept])
-        self.register_buffer("kept", torch.tensor(kept), persistent=False)
+        self.kept = kept
 
     def scale(self, features: list[Tensor]) -> Tensor:
         """Join features (B,N,C) and scale them."""
-        return torch.cat(features, -1).index_select(-1, self.kept) * self.forward()
+        columns = torch.cat(features, -1).unbind(-1)
+        return torch.stack([columns[index] for index in self.kept], -1) * self.forward()

@@ -39,8 +39,7 @@ class Backbone(nn.Module):
             backbone must then be frozen, and passes no gradients. Its state dict stays in float32.
     """
 
-    mean: Tensor
-    std: Tensor
+    like_weights: Tensor  # empty; a script cannot ask the parameters for their dtype
 
     def __init__(
         self,
@@ -57,34 +56,41 @@ class Backbone(nn.Module):
             raise ValueError(f"expected a precision of {' or '.join(get_args(Precision))}, got {precision!r}")
         if precision == "int8" and not freeze:
             raise ValueError("precision='int8' cannot train the backbone: keep freeze=True, or use 'float32'")
-        network = _create(name, size, stages, pretrained)
-        self.name, self.origin = name, _origin(network) if pretrained else ""
-        self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
-        self.network = network
-        if _is_transformer(name):
-            with _naming_missing_stages(name, stages):
-                self.network = transformer_stages(network, stages, attention)
-        for key in ("mean", "std"):
-            values = torch.tensor(network.pretrained_cfg[key])
-            self.register_buffer(key, values.view(3, 1, 1), persistent=False)
-        self.requires_grad_(not freeze).eval()
-        try:
-            with torch.no_grad():
-                shapes = [maps.shape for maps in self(torch.zeros(1, 3, size, size))]
-        except (AssertionError, RuntimeError) as error:
-            raise ValueError(f"the backbone {name!r} cannot work at the size {size}: {error}") from None
-        self.channels = [shape[1] for shape in shapes]
-        self.sides = [shape[2] for shape in shapes]
+        with torch.device("cpu"):  # the probe and the hashes need values, which meta tensors lack
+            network = _create(name, size, stages, pretrained)
+            self.name, self.origin = name, _origin(network) if pretrained else ""
+            self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
+            self.mean, self.std = (
+                [float(each) for each in network.pretrained_cfg[key]] for key in ("mean", "std")
+            )
+            self.network = network
+            if _is_transformer(name):
+                with _naming_missing_stages(name, stages):
+                    self.network = transformer_stages(network, stages, attention)
+            self.register_buffer("like_weights", torch.empty(0), persistent=False)
+            self.requires_grad_(not freeze).eval()
+            self.channels, self.sides = self._probe(size)
         self.settings = repr((name, size, list(stages), attention))
         if precision == "int8":
             use_int8(self.network, name)
             self.settings += precision
         self.downloaded = self.fingerprint() if pretrained else ""
+        self.register_load_state_dict_post_hook(_restore_buffers)
+        self.to(torch.get_default_device())
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        inputs = (images.to(self.mean.dtype) - self.mean) / self.std
-        features: list[Tensor] = self.network(inputs.contiguous(memory_format=torch.channels_last))
+        planes = images.to(self.like_weights.dtype).unbind(1)
+        inputs = torch.stack([(planes[each] - self.mean[each]) / self.std[each] for each in range(3)], -1)
+        features: list[Tensor] = self.network(inputs.permute(0, 3, 1, 2))
         return [maps.permute(0, 3, 1, 2) for maps in features] if self.channels_last else features
+
+    @torch.no_grad()
+    def _probe(self, size: int) -> tuple[list[int], list[int]]:
+        try:
+            features = self(torch.zeros(1, 3, size, size))
+        except (AssertionError, RuntimeError) as error:
+            raise ValueError(f"the backbone {self.name!r} cannot work at the size {size}: {error}") from None
+        return [maps.size(1) for maps in features], [maps.size(2) for maps in features]
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
@@ -114,6 +120,13 @@ class Backbone(nn.Module):
                 )
             state_dict.update(self.state_dict(prefix=prefix))
         super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+def _restore_buffers(backbone: Backbone, _: Any) -> None:
+    """Some tables, such as Swin's positions, are not in the state dict, and ``to_empty`` loses them."""
+    backbone.like_weights = next(backbone.parameters()).new_empty(0)
+    for part in backbone.modules():
+        getattr(part, "init_non_persistent_buffers", lambda: None)()
 
 
 def _create(name: str, size: int, stages: Sequence[int], pretrained: bool) -> Any:
