@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable
 
-import torchsal
 from experiments.accuracy import (
     ablate_context,
     ablate_deep,
@@ -13,14 +12,12 @@ from experiments.accuracy import (
     robustness,
     slic_accuracy,
 )
-from experiments.accuracy.rows import VAL, every_model, scores_table
+from experiments.accuracy.rows import every_model, scores_table
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import publish
-from experiments.train_shipped import ABLATIONS, train
 
-COLUMNS = [
-    (data, key) for data in ("ECSSD", "DUTS-TE", "SOD") for key in ("max_f", "max_f_of_mean_pr", "mae")
-]
+COLUMNS = [(data, key) for data in ("ECSSD", "DUTS-TE") for key in ("max_f", "max_f_of_mean_pr", "mae")]
+COLUMNS += [("SOD", "max_f"), ("SOD", "mae")]
 
 
 def models(score: Scorer) -> str:
@@ -28,17 +25,8 @@ def models(score: Scorer) -> str:
     return scores_table(score, [*COLUMNS, ("ECSSD", "iou")], rows)
 
 
-def fused_layers(score: Scorer) -> str:
-    rows = [
-        (label, lambda run=run: torchsal.load_model(train(*run), views=[[14, 64]]))
-        for label, run in ABLATIONS.items()
-    ]
-    return scores_table(score, [*VAL[:2], ("ECSSD", "max_f"), ("ECSSD", "mae")], rows)
-
-
 TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "models": ("results.md", models),
-    "fused-layers": ("results.md", fused_layers),
     "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
     "outlines": ("results.md", lambda _: outlines.compare()),
     "robustness": ("results.md", lambda _: robustness.compare()),

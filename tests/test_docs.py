@@ -9,6 +9,7 @@ import torch
 import torchsal
 from experiments.common import pages
 from tests import toys
+from torchsal.models import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,6 +18,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", list(filter(pages.examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry, "MODELS", dict(registry.MODELS))  # an example registers one
     torchsal.write_image(photos[1], "photo.jpg")
     toys.make_data(tmp_path / "data", count=4)
     program = re.sub(r"(?<=SIDE, SCENES, EPOCHS = ).*", "64, 2, 1", pages.examples(page))  # a short tutorial

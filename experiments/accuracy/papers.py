@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.accuracy import small_objects, steadiness, tuning
 from experiments.accuracy.baselines import SEEDS, Explained, propagated
-from experiments.accuracy.rows import UNTRAINED, VAL, Row, model, scores_table
+from experiments.accuracy.rows import VAL, Row, model, scores_table
 from experiments.accuracy.scoring import Scorer
 from experiments.common.tables import table
 
@@ -93,20 +93,6 @@ def claims(score: Scorer) -> str:
     return table(["claim", "printed", "ours, as printed", "ours, by default"], rows)
 
 
-def hypergraph_gain(score: Scorer) -> str:
-    parts = li_parts()
-    rows = (
-        [name, *(score(*parts[name], data)["max_f"] for data in ("DUTS-val", "ECSSD"))]
-        for name in ("both maps", "the SVM map")
-    )
-    return table(["by default", "DUTS-val max_f", "ECSSD max_f"], rows)
-
-
-def paper_presets(score: Scorer) -> str:
-    columns = [("SOD", "max_f"), ("SOD", "voc_overlap")]
-    return scores_table(score, columns, [model(name, preset="paper") for name in UNTRAINED[:3]])
-
-
 def parts_table(score: Scorer, parts: Callable[..., dict[str, Row]]) -> str:
     printed, default = (parts(**preset) for preset in PRESETS)
     keys = ["max_f", "voc_overlap"]
@@ -121,14 +107,12 @@ def parts_table(score: Scorer, parts: Callable[..., dict[str, Row]]) -> str:
 
 def departures(score: Scorer, changes: dict[str, list[dict[str, Any]]]) -> str:
     rows = [model(name, **options) for name, each in changes.items() for options in [{}, *each]]
-    return scores_table(score, VAL, rows)
+    return scores_table(score, VAL[:2], rows)
 
 
 TABLES: dict[str, Callable[[Scorer], str]] = {
     "claims": claims,
-    "paper-presets": paper_presets,
     "chm-parts": partial(parts_table, parts=li_parts),
-    "hypergraph-gain": hypergraph_gain,
     "li-departures": partial(departures, changes=LI_DEPARTURES),
     "submodular-parts": partial(parts_table, parts=jiang_parts),
     "jiang-departures": partial(departures, changes=JIANG_DEPARTURES),
