@@ -3,6 +3,9 @@ UV := build/uv/bin/uv
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python .venv --compile-bytecode --editable
 
+# The hub's client crashes on a timeout of more than 24 days, which an environment may set to mean none.
+export HF_HUB_ETAG_TIMEOUT := 300
+
 .PHONY: install demo test lint docs pictures results benchmark
 
 install: .venv/installed

@@ -39,7 +39,8 @@ class Backbone(nn.Module):
             backbone must then be frozen, and passes no gradients. Its state dict stays in float32.
     """
 
-    like_weights: Tensor  # empty; a script cannot ask the parameters for their dtype
+    mean: Tensor
+    std: Tensor
 
     def __init__(
         self,
@@ -60,14 +61,12 @@ class Backbone(nn.Module):
             network = _create(name, size, stages, pretrained)
             self.name, self.origin = name, _origin(network) if pretrained else ""
             self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
-            self.mean, self.std = (
-                [float(each) for each in network.pretrained_cfg[key]] for key in ("mean", "std")
-            )
+            self.statistics = {key: list(map(float, network.pretrained_cfg[key])) for key in ("mean", "std")}
             self.network = network
             if _is_transformer(name):
                 with _naming_missing_stages(name, stages):
                     self.network = transformer_stages(network, stages, attention)
-            self.register_buffer("like_weights", torch.empty(0), persistent=False)
+            _restore_buffers(self)
             self.requires_grad_(not freeze).eval()
             self.channels, self.sides = self._probe(size)
         self.settings = repr((name, size, list(stages), attention))
@@ -79,9 +78,8 @@ class Backbone(nn.Module):
         self.to(torch.get_default_device())
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        planes = images.to(self.like_weights.dtype).unbind(1)
-        inputs = torch.stack([(planes[each] - self.mean[each]) / self.std[each] for each in range(3)], -1)
-        features: list[Tensor] = self.network(inputs.permute(0, 3, 1, 2))
+        inputs = (images.to(self.mean.dtype) - self.mean) / self.std
+        features: list[Tensor] = self.network(inputs.contiguous(memory_format=torch.channels_last))
         return [maps.permute(0, 3, 1, 2) for maps in features] if self.channels_last else features
 
     @torch.no_grad()
@@ -122,9 +120,11 @@ class Backbone(nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
-def _restore_buffers(backbone: Backbone, _: Any) -> None:
-    """Some tables, such as Swin's positions, are not in the state dict, and ``to_empty`` loses them."""
-    backbone.like_weights = next(backbone.parameters()).new_empty(0)
+def _restore_buffers(backbone: Backbone, *_: Any) -> None:
+    """Make the tables that no state dict holds, such as Swin's positions, as ``to_empty`` loses them."""
+    for key, values in backbone.statistics.items():
+        table = next(backbone.parameters()).new_tensor(values).view(3, 1, 1)
+        backbone.register_buffer(key, table, persistent=False)
     for part in backbone.modules():
         getattr(part, "init_non_persistent_buffers", lambda: None)()
 
