@@ -141,6 +141,11 @@ VARIANTS = {
 DETECTORS = MODELS | VARIANTS
 CASES = LAYERS | DETECTORS
 
+# Tracing is slow, so the usual run traces a few cases that between them hold every layer.
+EXHAUSTIVE = bool(os.environ.get("TORCHSAL_EXHAUSTIVE"))
+COVERING = "SLIC SuperpixelPool LSSVM MeanShift HypergraphSaliency2d HarmonicRefiner chm submodular deep"
+TRACED = CASES if EXHAUSTIVE else {name: CASES[name] for name in COVERING.split()}
+
 
 def over(cases):
     return pytest.mark.parametrize("case", cases.values(), ids=cases)
@@ -170,8 +175,10 @@ def gradients(module, case, images):
     return dict(zip(["input", *trained], found, strict=True))
 
 
-def test_every_model_is_covered():
+def test_every_model_and_layer_is_covered():
     assert sorted(MODELS) == torchsal.list_models()
+    traced = {type(part).__name__ for case in TRACED.values() for part in case.build().modules()}
+    assert set(nn.__all__) - traced == {"SparseHarmonicSolve", "paper_parameters"}
 
 
 def test_importing_loads_no_heavy_library():
@@ -303,7 +310,7 @@ def test_exact_steps_leave_no_parameter_without_a_gradient(case, photos):
     assert all(gradient.isfinite().all() for gradient in found.values())
 
 
-@over(CASES)
+@over(TRACED)
 def test_compiles_as_one_graph(case, photos):
     module, inputs = case.build(), case.inputs(photos[:1])
     torch.compiler.reset()
@@ -322,16 +329,7 @@ def test_scripts_and_reloads(case, photos):
     assert gradients(scripted, case, portrait[:1])["input"].abs().max() > 0
 
 
-HELD_BY_OTHERS = (
-    "svm",
-    "hypergraph",
-    "deep-fast",
-    "SaliencyContext",
-    "SaliencyContext-classes",
-)  # by chm, compact and deep
-
-
-@over({name: case for name, case in (LAYERS | MODELS).items() if name not in HELD_BY_OTHERS})
+@over(TRACED)
 def test_exports_and_reloads(case, photos):
     module, inputs, file = case.build(), case.inputs(photos[:2]), io.BytesIO()
     spatial = case.spatial or [()] * len(inputs)
@@ -351,7 +349,7 @@ def test_what_onnx_records_has_a_translation_and_the_same_result(case, photos):
 
 
 @over(CASES)
-@pytest.mark.skipif(not os.environ.get("TORCHSAL_ALL_ONNX"), reason="TORCHSAL_ALL_ONNX is not set")
+@pytest.mark.skipif(not EXHAUSTIVE, reason="TORCHSAL_EXHAUSTIVE is not set")
 def test_runs_in_onnxruntime(case, photos):
     module, inputs = case.build().eval(), case.inputs(photos[:2])
     shapes = [dict.fromkeys((0, *dims), Dim.DYNAMIC) for dims in case.spatial or [()] * len(inputs)]

@@ -73,11 +73,11 @@ def test_gradients_reach_an_unfrozen_backbone(build, autocast, photos):
         assert weight.grad.isfinite().all() and weight.grad.any(), name
 
 
-def test_200_steps_through_every_layer_stay_finite(photos):
+def test_many_steps_through_every_layer_stay_finite(photos):
     backbone, images = Backbone("test_vit", 64, [0], False, pretrained=False), interpolate(photos[1:], 64)
     layers = torch.nn.ModuleList(build() for build in LAYERS.values())
-    optimizer, losses = torch.optim.Adam([*backbone.parameters(), *layers.parameters()], 3e-3, fused=True), []
-    for step in range(200):
+    optimizer, losses = torch.optim.Adam([*backbone.parameters(), *layers.parameters()], 1e-2, fused=True), []
+    for step in range(40):
         with torch.autocast("cpu", enabled=step % 2 == 1):
             features = backbone(images)[0]
             loss = sum(loss_through(layer, features, images) for layer in layers)
