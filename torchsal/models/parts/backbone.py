@@ -57,34 +57,38 @@ class Backbone(nn.Module):
             raise ValueError(f"expected a precision of {' or '.join(get_args(Precision))}, got {precision!r}")
         if precision == "int8" and not freeze:
             raise ValueError("precision='int8' cannot train the backbone: keep freeze=True, or use 'float32'")
-        network = _create(name, size, stages, pretrained)
-        self.name, self.origin = name, _origin(network) if pretrained else ""
-        self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
-        self.network = network
-        if _is_transformer(name):
-            with _naming_missing_stages(name, stages):
-                self.network = transformer_stages(network, stages, attention)
-        for key in ("mean", "std"):
-            values = torch.tensor(network.pretrained_cfg[key])
-            self.register_buffer(key, values.view(3, 1, 1), persistent=False)
-        self.requires_grad_(not freeze).eval()
-        try:
-            with torch.no_grad():
-                shapes = [maps.shape for maps in self(torch.zeros(1, 3, size, size))]
-        except (AssertionError, RuntimeError) as error:
-            raise ValueError(f"the backbone {name!r} cannot work at the size {size}: {error}") from None
-        self.channels = [shape[1] for shape in shapes]
-        self.sides = [shape[2] for shape in shapes]
+        with torch.device("cpu"):  # the probe and the hashes need values, which meta tensors lack
+            network = _create(name, size, stages, pretrained)
+            self.name, self.origin = name, _origin(network) if pretrained else ""
+            self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
+            self.statistics = {key: list(map(float, network.pretrained_cfg[key])) for key in ("mean", "std")}
+            self.network = network
+            if _is_transformer(name):
+                with _naming_missing_stages(name, stages):
+                    self.network = transformer_stages(network, stages, attention)
+            _restore_buffers(self)
+            self.requires_grad_(not freeze).eval()
+            self.channels, self.sides = self._probe(size)
         self.settings = repr((name, size, list(stages), attention))
         if precision == "int8":
             use_int8(self.network, name)
             self.settings += precision
         self.downloaded = self.fingerprint() if pretrained else ""
+        self.register_load_state_dict_post_hook(_restore_buffers)
+        self.to(torch.get_default_device())
 
     def forward(self, images: Tensor) -> list[Tensor]:
         inputs = (images.to(self.mean.dtype) - self.mean) / self.std
         features: list[Tensor] = self.network(inputs.contiguous(memory_format=torch.channels_last))
         return [maps.permute(0, 3, 1, 2) for maps in features] if self.channels_last else features
+
+    @torch.no_grad()
+    def _probe(self, size: int) -> tuple[list[int], list[int]]:
+        try:
+            features = self(torch.zeros(1, 3, size, size))
+        except (AssertionError, RuntimeError) as error:
+            raise ValueError(f"the backbone {self.name!r} cannot work at the size {size}: {error}") from None
+        return [maps.size(1) for maps in features], [maps.size(2) for maps in features]
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
@@ -114,6 +118,15 @@ class Backbone(nn.Module):
                 )
             state_dict.update(self.state_dict(prefix=prefix))
         super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+def _restore_buffers(backbone: Backbone, *_: Any) -> None:
+    """Make the tables that no state dict holds, such as Swin's positions, as ``to_empty`` loses them."""
+    for key, values in backbone.statistics.items():
+        table = next(backbone.parameters()).new_tensor(values).view(3, 1, 1)
+        backbone.register_buffer(key, table, persistent=False)
+    for part in backbone.modules():
+        getattr(part, "init_non_persistent_buffers", lambda: None)()
 
 
 def _create(name: str, size: int, stages: Sequence[int], pretrained: bool) -> Any:
