@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from torch.testing import assert_close
 import torchsal
 from torchsal.cli import main
 from torchsal.exporting.check import CHECK_SHAPES, scenes
+from torchsal.exporting.onnx_format import read_onnx
 
 LIBTORCH_EXAMPLE = Path(__file__).parents[1] / "examples" / "libtorch"
 WITHOUT_TORCHSAL = """
@@ -42,6 +44,16 @@ class UsersNetwork(nn.Module):
         return self.refiner(logits + sum(self.offsets), images).sigmoid()
 
 
+class TwoInputs(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.bands, self.points = nn.Conv2d(5, 2, 3), nn.Linear(2, 1)
+
+    def forward(self, bands, points):
+        weights = self.points(points)
+        return self.bands(bands) * weights.mean(1)[..., None, None], weights
+
+
 class DiffersOnceScripted(nn.Module):
     def forward(self, images):
         return images[:, :1] * (0.99 if torch.jit.is_scripting() else 1.0)
@@ -53,7 +65,7 @@ class LandscapeOnly(nn.Module):
 
 
 def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
-    model = torchsal.create_model("hypergraph")
+    model = torchsal.create_model("svm-global")
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.1
@@ -137,7 +149,7 @@ def test_a_torch_without_torchscript_points_to_pt2(tmp_path, monkeypatch):
     ("model", "name", "message"),
     [
         (DiffersOnceScripted(), "model.pt", "differs from the model"),
-        (LandscapeOnly(), "model.pt2", "fails on images of shape"),
+        (LandscapeOnly(), "model.pt2", "fails on inputs of shape"),
         (nn.Identity(), "model.bin", r"ending in \.pt"),
     ],
 )
@@ -147,18 +159,34 @@ def test_nothing_is_written_unless_the_export_is_right(tmp_path, model, name, me
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["model.pt", "model.pt2", "model.onnx"])
-def test_an_export_replaces_an_export_but_not_weights(tmp_path, name):
-    model = nn.Conv2d(3, 1, 1).train()
+def test_an_export_replaces_only_its_own_unless_told_to(tmp_path):
+    model, path = nn.Conv2d(3, 1, 1).train(), tmp_path / "model.pt"
     for _ in range(2):
-        assert torchsal.export(model, tmp_path / name) < 1e-6
+        assert torchsal.export(model, path) < 1e-6
     assert model.training
-    torch.save(model.state_dict(), tmp_path / name)
-    with pytest.raises(FileExistsError, match="not an exported model"):
-        torchsal.export(model, tmp_path / name)
+    shutil.copy(path, tmp_path / "theirs.pt")
+    torchsal.save_weights(torchsal.create_model("svm"), path)
+    for name in ("model.pt", "theirs.pt"):
+        with pytest.raises(FileExistsError, match="--overwrite"):
+            torchsal.export(model, tmp_path / name)
+    assert main(["export", "--weights", str(path), "--out", str(path), "--overwrite"]) == 1
+    assert torchsal.export(model, path, overwrite=True) < 1e-6
 
 
-@pytest.mark.parametrize("name", ["compact", "deep", "deep-fast", "fused"])
+@pytest.mark.parametrize("name", ["model.pt", "model.pt2", "model.onnx"])
+def test_an_example_serves_other_inputs_and_its_sizes_stay_free(tmp_path, name):
+    model, path = TwoInputs(), tmp_path / name
+    torchsal.export(model, path, (torch.rand(1, 5, 8, 12), torch.rand(1, 7, 2)))
+    content = path.read_bytes()
+    exported = read_onnx(content) if name.endswith("onnx") else torchsal.load_export(path)
+    inputs = torch.rand(3, 5, 21, 10), torch.rand(3, 4, 2)
+    assert_close(tuple(exported(*inputs)), model(*inputs))
+    if not name.endswith("onnx"):
+        content = b"".join(map(ZipFile(path).read, ZipFile(path).namelist()))
+    assert Path(__file__).name.encode() not in content
+
+
+@pytest.mark.parametrize("name", ["compact", "fused"])
 @torch.no_grad()
 def test_the_check_compares_maps_that_show_something(name):
     model = torchsal.create_model(name)

@@ -60,6 +60,15 @@ def test_a_network_with_solves_exports_as_it_is_for_any_number_of_nodes():
     torch.testing.assert_close(torch.from_numpy(found), network(points), atol=1e-4, rtol=0)
 
 
+@torch.no_grad()
+def test_the_default_model_runs_in_onnxruntime(tmp_path, photos):
+    assert main(["export", "--out", str(tmp_path / "model.onnx")]) == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (maps,) = session.run(["maps"], {"images": photos.numpy()})
+    expected = torchsal.create_model()(photos)
+    assert expected.mean() > 0.1 and (torch.from_numpy(maps) - expected).abs().mean() < 1e-4
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     monkeypatch.delitem(sys.modules, "torchsal.exporting.onnx_format", raising=False)

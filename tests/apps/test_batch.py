@@ -72,7 +72,7 @@ def test_large_photos_take_turns(photos, tmp_path, monkeypatch):
 def test_a_photo_that_the_model_fails_on_does_not_stop_the_others(photos, tmp_path):
     outcomes = process_files(nn.Conv2d(3, 1, (1, 11)), photos, tmp_path / "out")
     assert [job.source.name for job, failure in outcomes.items() if failure] == ["0.png"]
-    assert len(list((tmp_path / "out").iterdir())) == 7
+    assert len(list(tmp_path.glob("out/*.png"))) == 7
 
 
 def test_an_interruption_stops_the_run_and_leaves_whole_files(photos, tmp_path):
@@ -83,7 +83,7 @@ def test_an_interruption_stops_the_run_and_leaves_whole_files(photos, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         process_files(Red(), photos, tmp_path / "out", {"map": render})
-    assert sorted(np.array(Image.open(path)).shape for path in (tmp_path / "out").iterdir()) == [
+    assert sorted(np.array(Image.open(path)).shape for path in tmp_path.glob("out/*.png")) == [
         (10, 10),
         (10, 11),
     ]

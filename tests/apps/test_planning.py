@@ -5,8 +5,12 @@ import torch
 from PIL import Image
 
 from tests.systems import posix_only
-from torchsal.apps.planning import plan_jobs
-from torchsal.data import write_image
+from tests.toys import Toy
+from torchsal.apps import process_files
+from torchsal.apps.planning import Plan
+from torchsal.data.files.results import LEDGER
+
+MODEL = Toy().eval()
 
 
 @pytest.fixture(autouse=True)
@@ -17,11 +21,15 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def make(*names):
     for name in names:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (2, 2)).save(name)
+        Image.fromarray(torch.randint(256, (4, 4, 3)).byte().numpy()).save(name)
+
+
+def run(inputs, out, kind="map", **options):
+    return process_files(MODEL, inputs, out, {kind: lambda _, saliency: saliency}, progress=False, **options)
 
 
 def targets(*arguments, **options):
-    return [target.as_posix() for job in plan_jobs(*arguments, **options) for target in job.targets]
+    return [target.as_posix() for job in Plan(*arguments, **options).jobs for target in job.targets]
 
 
 def test_folders_are_mirrored_and_files_are_not():
@@ -50,30 +58,73 @@ def test_an_input_is_never_replaced(out):
     make("in/a.png")
     Path("link").symlink_to("in")
     with pytest.raises(ValueError, match="would replace an input"):
-        plan_jobs(["in"], out, overwrite=True)
+        Plan(["in"], out, overwrite=True)
 
 
-def test_only_our_own_files_are_replaced_unasked():
-    make("a.jpg", "masks/a.png")
-    write_image(torch.zeros(1, 2, 2), "maps/a.png")
-    assert targets(["a.jpg"], "maps") == ["maps/a.png"]
-    assert targets(["a.jpg"], "masks", overwrite=True) == ["masks/a.png"]
-    with pytest.raises(FileExistsError, match="not written by torchsal"):
-        plan_jobs(["a.jpg"], "masks")
+@pytest.mark.parametrize("skip_existing", [False, True])
+@pytest.mark.parametrize("name", ["o.png", "o.bmp"])
+def test_only_an_unchanged_result_of_the_same_job_and_photo_is_replaced(name, skip_existing):
+    make("a/x.jpg", "b/x.jpg")
+    run("a", name)
+    result = Path(name).read_bytes()
+    for inputs, kind, reason in (
+        ("b", "map", "made from another input"),
+        ("a", "crop", r"another job \(map"),
+    ):
+        with pytest.raises(FileExistsError, match=reason):
+            run(inputs, name, kind, skip_existing=skip_existing)
+    assert Path(name).read_bytes() == result
+    assert len(run(Path("a").rename("moved"), name, skip_existing=skip_existing).skipped) == skip_existing
+    assert len(run("b", name, skip_existing=skip_existing, overwrite=True)) == 1
+    assert Path(name).read_bytes() != result
+    assert Path.cwd().name not in Path(LEDGER).read_text()
 
 
-def test_results_inside_the_input_folder_are_not_photos_on_a_second_run():
-    make("in/a.jpg")
-    write_image(torch.zeros(1, 2, 2), "in/maps/a.png")
-    assert targets(["in"], "in/maps") == ["in/maps/a.png"]
-    assert targets(["in"], "in/cut") == ["in/cut/a.png"]
-    write_image(torch.zeros(1, 2, 2), "in/a.png")
-    assert targets(["in"], "in") == ["in/a.png"]
+def test_a_retouched_result_is_done_and_never_replaced_unasked():
+    make("p/x.jpg", "theirs/x.png")
+    run("p", "p/crops", "crop")
+    make("p/crops/x.png")
+    with pytest.raises(FileExistsError, match="has changed since"):
+        run("p", "p/crops", "crop")
+    assert len(run("p", "p/crops", "crop", skip_existing=True, overwrite=True).skipped) == 1
+    assert len(run("p", "p/crops", "crop", overwrite=True)) == 1
+    with pytest.raises(FileExistsError, match="no known result"):
+        run("p", "theirs", skip_existing=True)
 
 
-def test_a_folder_of_results_can_be_the_photos():
-    write_image(torch.zeros(3, 2, 2), "crops/a.png")
-    assert targets(["crops"], "crops/maps") == ["crops/maps/a.png"]
+def test_a_file_that_comes_during_the_run_is_kept():
+    make("x.jpg")
+    outcomes = process_files(MODEL, "x.jpg", "o.png", {"map": lambda _, saliency: make("o.png") or saliency})
+    assert "no known result" in outcomes.popitem()[1] and Image.open("o.png").mode == "RGB"
+
+
+def test_a_kill_at_any_moment_leaves_the_result_its_owner():
+    make("x.jpg")
+    run("x.jpg", "o.png")
+    first = Path("o.png").read_bytes()
+    process_files(MODEL, "x.jpg", "o.png", {"map": lambda _, saliency: 1 - saliency})
+    Path("o.png").write_bytes(first)  # noted, but not yet replaced
+    Path(LEDGER).write_text(Path(LEDGER).read_text() + '\n["o.png", "cut sh')
+    assert list(run("x.jpg", "o.png").values()) == list(run("x.jpg", "o.png").values()) == [None]
+
+
+@pytest.mark.parametrize("kind", ["map", "cutout"])
+@pytest.mark.parametrize("first", ["p", "p/results"])
+def test_results_among_the_photos_are_no_photos(first, kind):
+    make("p/x.jpg")
+    run("p", first, kind)
+    assert targets(["p"], "elsewhere") == ["elsewhere/x.png"]
+    assert targets(["p"], first, [kind]) == [f"{first}/x.png"]
+    make("p/x.jpg")  # the photo is edited
+    assert targets(["p"], first, [kind], overwrite=True) == [f"{first}/x.png"]
+
+
+def test_a_map_is_never_a_photo_but_a_crop_of_another_photo_is():
+    make("q/2023/x.jpg", "other/x.jpg")
+    run("other", "q/2024", "crop")
+    run("other", "q/old")
+    assert targets(["q"], "q/maps") == ["q/maps/2023/x.png", "q/maps/2024/x.png"]
+    assert targets(["q/old"], "q/old/crops") == ["q/old/crops/x.png"]
 
 
 @pytest.mark.parametrize(
@@ -92,4 +143,4 @@ def test_what_cannot_work_is_refused(inputs, out, message):
     Path("empty").mkdir()
     Path("notes").touch()
     with pytest.raises((ValueError, OSError), match=message):
-        plan_jobs(inputs, out)
+        Plan(inputs, out)

@@ -124,22 +124,41 @@ def test_the_protocol_is_obeyed_and_recorded_and_sizes_are_told_apart(tmp_path):
     assert [protocol[key] for key in ("torchsal_version", "min_max", "ignore")] == [__version__, False, 128]
 
 
-@pytest.mark.parametrize("name", ["metrics.json", "table.tex", "per_image.csv", "pr_curve.pdf"])
+@pytest.mark.parametrize("name", ["metrics.json", "table.tex"])
 def test_someone_elses_file_is_not_replaced(name, tmp_path, capsys):
     (tmp_path / "report").mkdir()
     (tmp_path / "report" / name).write_text('{"accuracy": 0.9}')
     assert evaluate("--model", "toy") == 1
-    assert f"{name} exists and was not written by torchsal" in capsys.readouterr().err
+    assert f"{name} exists and is no known result" in capsys.readouterr().err
     assert (tmp_path / "report" / name).read_text() == '{"accuracy": 0.9}'
 
 
-def test_a_report_of_the_first_release_is_replaced_but_an_edited_table_only_on_request(tmp_path):
-    (tmp_path / "report").mkdir()
-    (tmp_path / "report" / "metrics.json").write_text('{"images": 1, "mae": 0.1, "empty_masks": 0}')
-    assert evaluate("--model", "toy") == 0
-    (tmp_path / "report" / "table.tex").write_text("my own caption")
-    assert evaluate("--model", "toy") == 1
-    assert evaluate("--model", "toy", "--overwrite") == 0
+def test_a_report_of_other_sets_or_an_edited_one_is_replaced_only_on_request(tmp_path, capsys):
+    toys.make_data(tmp_path / "other", 1)
+    report, toy = tmp_path / "report", ["--model", "toy"]
+    assert evaluate(*toy) == evaluate(*toy, "--data", "other") == 0
+    assert {path.name for path in report.glob("[!.]*")} == {"data", "other", "table.md", "table.tex"}
+    assert evaluate(*toy) == 1 and "made from another input" in capsys.readouterr().err
+    (report / "table.tex").write_text("my own caption")
+    assert evaluate(*toy, "--data", "other") == 1 and "has changed since" in capsys.readouterr().err
+    assert evaluate(*toy, "--overwrite") == 0
+    assert list(report.rglob("metrics.json")) == [report / "metrics.json"] and not (report / "other").exists()
+
+
+def test_two_sets_never_share_a_folder_of_maps(tmp_path, capsys):
+    for name in "ab":
+        toys.make_data(tmp_path / name / "test", 1)
+    shutil.copytree("a/test/masks", "maps/test")
+    assert main(["evaluate", "--data", "a/test", "--data", "b/test", "--maps", "maps"]) == 1
+    assert "holds the maps of a/test or of b/test" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["2024.10", "010", "1_000", "0x10", "no", "1e3"])
+def test_a_name_in_a_config_stays_as_it_is_written(name, tmp_path, capsys):
+    for text in (f"data: {name}", f"data: [{name}]", f"<<: {{data: {name}}}"):
+        (tmp_path / "mine.yaml").write_text(f"model: toy\nout: {name}\n{text}")
+        assert main(["evaluate", "--config", "mine.yaml"]) == 1
+        assert capsys.readouterr().err.endswith(f": '{name}'\n")  # the folder that is not there
 
 
 @pytest.mark.parametrize(
@@ -157,6 +176,7 @@ def test_a_report_of_the_first_release_is_replaced_but_an_edited_table_only_on_r
         (["--model", "toy", "--data", "data,label=DATA"], "would share the name"),
         (["--model", "toy", "--data", "nowhere"], "nowhere"),
         (["--model", "toy", "--data", "data,ignore=grey"], "expected ignore to be a whole number"),
+        (["--model", "toy,invert=true,invert=false"], "each setting once"),
         (["--model", "toy", "--ignore", "255"], "no mask has an object"),
         (["--model", "toy", "--data", "data,label=b", "--masks", "data/masks"], "a --masks for each"),
         (["--maps", "data/masks", "--data", "data,label=b"], "expected the folder data/masks/data"),

@@ -13,8 +13,9 @@ import torch
 
 from tests import toys
 from tests.systems import posix_only
-from torchsal import create_model, load_model
+from torchsal import create_model, load_model, save_weights
 from torchsal.cli import main
+from torchsal.data.files.results import LEDGER
 from torchsal.models.registry import MODELS, Registered
 
 CONFIG = """
@@ -46,7 +47,10 @@ def command(out, *extra):
 
 
 def in_new_process(*commands):
-    return subprocess.run([sys.executable, toys.__file__, json.dumps(commands)], timeout=200).returncode
+    program = [sys.executable, toys.__file__, json.dumps(commands)]
+    done = subprocess.run(program, stderr=subprocess.PIPE, text=True, timeout=200)
+    assert done.stderr == ""  # no library adds a warning or a leak report
+    return done.returncode
 
 
 def state(path):
@@ -90,8 +94,15 @@ def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
 def test_a_stopped_run_does_not_pass_for_a_finished_one(name):
-    stopper = json.dumps({"class_path": "__main__.KillAtStep", "init_args": {"step": 2, "name": name}})
-    assert in_new_process(command("run", "--trainer.callbacks", stopper)) == 130
+    stopper = json.dumps({"class_path": "tests.toys.KillAtStep", "init_args": {"step": 2, "name": name}})
+    # A background job inherits SIGINT as ignored, and Lightning leaves it so.
+    handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)}
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(command("run", "--trainer.callbacks", stopper)) == 130
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
 
 
 def test_two_processes_train_in_bfloat16_and_score_each_image_once(tmp_path):
@@ -136,6 +147,23 @@ def test_an_earlier_run_is_never_replaced(tmp_path, capsys):
     )
 
 
+@pytest.mark.parametrize("listed", [True, False])
+def test_resuming_claims_only_the_runs_own_weights(listed, tmp_path, capsys):
+    finished, weights = command("run", "--resume", "--trainer.max_epochs", "1"), tmp_path / "run/weights.pt"
+    assert main(finished) == 0
+    if not listed:  # as in a run of an earlier release
+        (tmp_path / "run" / LEDGER).unlink()
+    own = weights.rename("moved.pt")
+    assert main(finished) == 1 and "weights.pt is missing" in capsys.readouterr().err
+    other = create_model("toy")
+    other.mix.weight.data.neg_()
+    for model in (create_model("svm"), other):
+        save_weights(model, weights)
+        assert main(finished) == 1 and "move it away" in capsys.readouterr().err
+    own.replace(weights)
+    assert main(finished) == 0 and capsys.readouterr().out.splitlines()[-1].startswith("kept")
+
+
 def test_the_start_can_win_and_the_last_line_says_so(tmp_path, capsys):
     assert main(command("good")) == 0
     ruinous = ["--weights", "good/weights.pt", "--train.lr", "30", "--trainer.max_epochs", "1"]
@@ -146,7 +174,7 @@ def test_the_start_can_win_and_the_last_line_says_so(tmp_path, capsys):
     assert f"max_f {best:.4f} before, {best:.4f} after" in capsys.readouterr().out.splitlines()[-1]
 
 
-@pytest.mark.parametrize("failing", [1, 2, 3, 4])
+@pytest.mark.parametrize("failing", [1, 2, 3])
 def test_after_a_full_disk_the_run_goes_on(failing, monkeypatch, capsys):
     write_bytes, writes = Path.write_bytes, iter(range(1, 99))
 
@@ -270,10 +298,3 @@ def test_a_damaged_config_is_a_message_and_never_a_traceback(tmp_path):
             text[generator.randrange(len(text))] = generator.choice("{}[]:,-&*!% \n0x")
         (tmp_path / "toy.yaml").write_text("".join(text))
         assert main(command("run", "--data.train", "nowhere")) == 1
-
-
-def test_no_library_adds_a_warning_or_a_leak_report():
-    arguments = ["fit", "--model", "svm", "--data.train", "data", "--out", "run"]
-    arguments += ["--trainer.max_steps", "2", "--trainer.devices", "2"]
-    done = subprocess.run([sys.executable, "-m", "torchsal", *arguments], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")

@@ -92,3 +92,12 @@ def test_a_faulty_config_is_named(command, text, home, capsys):
     (home / "faulty.yaml").write_bytes(text)
     assert main([command, "--config=~/faulty.yaml"]) == 1
     assert "faulty.yaml" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text", ["out: a\nout: b", "trainer: {devices: 1, devices: 2}", "data.train: a\ndata: {train: b}"]
+)
+def test_a_key_that_is_given_twice_is_refused(text, home, capsys):
+    (home / "twice.yaml").write_text(text)
+    assert main(["fit", "--config=~/twice.yaml"]) == 1
+    assert "is given twice" in capsys.readouterr().err

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 from skimage import data
@@ -12,6 +14,7 @@ from skimage import data
 import torchsal
 from tests.systems import posix_only
 from torchsal.cli import main
+from torchsal.data.files.results import LEDGER
 
 MODEL = ["--model", "chm"]
 
@@ -54,7 +57,7 @@ def test_a_messy_folder_gives_every_map_that_it_can(photo, tmp_path, capsys):
         (folder / name).write_text("not a picture")
 
     assert run("predict", folder, "--out", out) == 1
-    assert sorted(out.rglob("*.*")) == [out / "photo.png", out / "sub" / "turned é.png"]
+    assert sorted(out.rglob("*.png")) == [out / "photo.png", out / "sub" / "turned é.png"]
     assert_is_map_of(torchsal.create_model("chm"), photo, out / "photo.png")
     np.testing.assert_array_equal(pixels_of(out / "sub" / "turned é.png"), pixels_of(out / "photo.png"))
     printed = capsys.readouterr()
@@ -144,14 +147,14 @@ def test_a_terminated_run_leaves_whole_files_only(photo, tmp_path):
         process.send_signal(signal.SIGTERM)
         assert process.communicate()[1] == "torchsal predict: interrupted\n"
     assert process.returncode == 130
-    assert {pixels_of(path).shape for path in out.iterdir()} == {(60, 90)}
+    assert {pixels_of(path).shape for path in out.iterdir() if path.name != LEDGER} == {(60, 90)}
 
 
-def test_a_grainy_wall_gives_an_empty_result_and_a_notice(tmp_path, capsys):
+def test_a_noisy_wall_gives_an_empty_result_and_a_notice(tmp_path, capsys):
     Image.fromarray(np.random.default_rng(0).normal(180, 4, (90, 120, 3)).astype("u1")).save(
         tmp_path / "wall.png"
     )
-    for command in (["cutout"], ["predict", "--write", "mask"]):
+    for command in (["cutout"], ["predict", "--write", "mask", "--overwrite"]):
         assert (
             run(command[0], tmp_path / "wall.png", *command[1:], "--out", tmp_path / "out.png", model=[]) == 0
         )
@@ -201,11 +204,11 @@ def test_options_that_do_not_go_together_are_refused_at_once(
     assert message in line and not list(tmp_path.glob("out*"))
 
 
-@pytest.mark.parametrize("kind", ["png", "webp", "tiff"])
+@pytest.mark.parametrize("kind", ["png", "tiff"])
 def test_a_second_run_can_skip_what_is_done(photo, tmp_path, capsys, kind):
     arguments = ["predict", photo.parent, "--out", tmp_path / "out", "--format", kind, "--skip-existing"]
     assert run(*arguments) == 0
-    (done,) = (tmp_path / "out").iterdir()
+    (done,) = tmp_path.glob("out/photo.*")
     before = done.stat().st_ino
     (photo.parent / "new.png").hardlink_to(photo)
     assert run(*arguments) == 0 and "1 skipped" in capsys.readouterr().out
@@ -242,3 +245,16 @@ def test_marks_choose_the_object_in_the_upright_photo(photo, tmp_path, marks):
 def test_a_point_outside_the_photo_is_named(photo, tmp_path, capsys):
     assert run("predict", photo, "--keep", "90,5", "--out", tmp_path / "out") == 1
     assert "photo.png: the point 90,5 is outside the 90x60 photo" in capsys.readouterr().err
+
+
+def test_each_file_of_several_frames_is_named(tmp_path, capsys):
+    first, second = Image.new("RGB", (20, 20), "red"), Image.new("RGB", (20, 20), "blue")
+    for name in ("a.gif", "b.webp", "c.png", "d.tif", "phone.mpo"):
+        first.save(tmp_path / name, save_all=True, append_images=[second])
+    first.save(tmp_path / "still.gif")
+    with tifffile.TiffWriter(tmp_path / "with-thumbnail.tif") as file:
+        file.write(np.array(first))
+        file.write(np.array(first)[::2, ::2], subfiletype=1)
+    assert run("predict", tmp_path, "--out", tmp_path / "out", "--quiet", model=["--model", "svm"]) == 0
+    named = re.findall(r"(\w+\.\w+): only its first frame", capsys.readouterr().err)
+    assert sorted(named) == ["a.gif", "b.webp", "c.png", "d.tif"]

@@ -48,7 +48,7 @@ def test_a_failure_on_a_later_set_leaves_the_earlier_report_whole(tmp_path):
     (out / "a").mkdir(parents=True)
     (out / "a" / "metrics.json").write_text(json.dumps(earlier := {"images": 9, "empty_masks": 0}))
     with pytest.raises(ValueError, match=r"fickle, on 1: .*nan"):
-        evaluate({"fickle": (model := Fickle())}, sets, out, **QUIET)
+        evaluate({"fickle": (model := Fickle())}, sets, out, overwrite=True, **QUIET)
     assert json.loads((out / "a" / "metrics.json").read_text()) == earlier
     assert {path.name for path in out.rglob("*")} <= {"a", "metrics.json", ".lock"}
     assert model.training

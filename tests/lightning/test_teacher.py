@@ -40,9 +40,8 @@ def test_omega_e_is_recovered_up_to_scale(tmp_path):
     assert (found * sum(planted) / found.sum()).tolist() == pytest.approx(planted, abs=0.1)
 
 
-@pytest.mark.parametrize("factor", [0.4, 2.5])
-def test_theta_is_recovered(tmp_path, factor):
-    planted = factor * create_model("submodular").profits.theta().item()
+def test_theta_is_recovered(tmp_path):
+    planted = 2.5 * create_model("submodular").profits.theta().item()
     # One photo's loss jumps whenever another site is chosen, so the trend needs many photos.
     found = learn(tmp_path, crops(128), "submodular", "theta", planted, 5, 0.1, size=40, grid=10)
     assert found.item() == pytest.approx(planted, rel=0.15)

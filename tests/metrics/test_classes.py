@@ -2,6 +2,7 @@ import pickle
 
 import pytest
 import torch
+from matplotlib.figure import Figure
 from torchmetrics import MetricCollection
 
 from torchsal import metrics
@@ -81,3 +82,16 @@ def test_half_precision_and_autocast_change_nothing():
 def test_an_unknown_key_lists_the_valid_ones():
     with pytest.raises(ValueError, match="'maxf'; expected one of max_f, mean_f"):
         SaliencyScores(["maxf"])
+
+
+@pytest.mark.parametrize("kind", [metrics.MaxF, SaliencyScores, metrics.PRCurve, metrics.FCurve])
+def test_a_metric_plots_its_result(kind):
+    metric = kind()
+    result = metric(MAPS, MASKS)
+    _, axes = metric.plot(ax=Figure().subplots())
+    drawn = [float(value) for line in axes.lines for value in line.get_ydata()]
+    if kind is SaliencyScores:
+        expected = [result[key].item() for key in KEYS]
+    else:
+        expected = [result.item()] if kind is metrics.MaxF else result[0].tolist()
+    assert drawn == pytest.approx(expected)

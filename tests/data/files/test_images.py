@@ -1,6 +1,8 @@
 import struct
 import sys
 import zlib
+from io import BytesIO
+from types import SimpleNamespace
 
 import imagecodecs
 import numpy as np
@@ -11,7 +13,6 @@ import torch
 from PIL import Image, ImageCms, ImageOps
 
 from torchsal.data import find_images, read_dpi, read_image, read_map, write_image
-from torchsal.data.files.writing import written_by_torchsal
 
 COLOURS = np.array([[200, 30, 30], [30, 200, 30], [30, 30, 200], [240, 240, 20], [0, 0, 0], [90, 90, 90]])
 PIXELS = COLOURS.reshape(2, 3, 3).repeat(32, 0).repeat(32, 1).astype(np.uint8)
@@ -175,7 +176,7 @@ def test_past_the_limit_is_refused_from_the_header(tmp_path, side):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "avif", "webp", "gif", "jp2"])
 def test_pillows_lower_limit_does_not_apply(tmp_path, monkeypatch, suffix):
     PHOTO.save(tmp_path / f"a.{suffix}")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
@@ -199,12 +200,58 @@ def test_writing_rounds_to_8_bits(tmp_path, channels, mode):
         np.testing.assert_allclose(np.atleast_3d(written), image.permute(1, 2, 0) * 255, atol=0.501)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif"])
-def test_our_files_are_told_from_others(tmp_path, suffix):
-    write_image(torch.zeros(3, 4, 4), tmp_path / f"ours.{suffix}")
-    PHOTO.save(tmp_path / f"theirs.{suffix}")
-    assert written_by_torchsal(tmp_path / f"ours.{suffix}")
-    assert not written_by_torchsal(tmp_path / f"theirs.{suffix}")
+def test_an_open_file_is_written_in_the_format_asked_for(tmp_path):
+    image = torch.from_numpy(PIXELS).permute(2, 0, 1) / 255
+    write_image(image, plain := BytesIO())
+    write_image(image, lossy := BytesIO(), suffix=".jpg", quality=80)
+    with (tmp_path / "a.webp").open("wb") as file:
+        write_image(image, file)
+    assert [Image.open(each).format for each in (plain, lossy, file.name)] == ["PNG", "JPEG", "WEBP"]
+    assert read_image(plain).equal(image)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_bytes_open_files_and_pil_images_read_as_the_path_does(tmp_path, suffix):
+    path, exif = tmp_path / f"a.{suffix}", Image.Exif()
+    exif[0x0112] = 6
+    PHOTO.save(path, exif=exif, icc_profile=imagecodecs.cms_profile("adobergb"))
+    expected, content, loaded = read_image(path), path.read_bytes(), Image.open(path)
+    loaded.load()
+    stream = SimpleNamespace(read=lambda: content)
+    with path.open("rb") as file, Image.open(path) as fresh:
+        for source in (content, bytearray(content), BytesIO(content), stream, file, fresh, loaded) * 2:
+            assert read_image(source).equal(expected), source
+    assert expected.shape == (3, 96, 64)
+    with pytest.raises(ValueError, match="the given image: not an image"):
+        read_image(b"text")
+    with pytest.raises(TypeError, match="or a PIL image, got ndarray"):
+        read_image(PIXELS)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize(("bands", "photometric"), [(13, "minisblack"), (13, "rgb"), (3, "minisblack")])
+def test_a_tiff_of_many_bands_is_refused_with_their_count(tmp_path, dtype, bands, photometric):
+    samples = np.zeros((8, 8, bands), dtype)
+    tifffile.imwrite(tmp_path / "a.tif", samples, photometric=photometric, planarconfig="contig")
+    with pytest.raises(ValueError, match=f"a.tif: cannot tell which of its {bands} bands"):
+        read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_fourth_band_is_alpha_only_if_a_tag_says_so(dtype):
+    samples = stored_as(np.dstack([PIXELS, PIXELS[..., 0]]), dtype)
+    tifffile.imwrite(file := BytesIO(), samples, photometric="rgb", extrasamples=["unspecified"])
+    untagged = file.getvalue().replace(struct.pack("<HHI", 338, 3, 1), struct.pack("<HHI", 65000, 3, 1))
+    for source in (file, untagged, Image.open(BytesIO(untagged))):
+        np.testing.assert_allclose(
+            read_image(source, keep_alpha=True).permute(1, 2, 0) * 255, PIXELS, atol=0.1
+        )
+
+
+def test_a_sound_file_of_a_rare_variant_is_not_called_damaged():
+    header = struct.pack("<IiiHHI5I3I", 40, 2, 2, 1, 16, 3, *[0] * 5, 0xF00, 0xF0, 0xF)
+    with pytest.raises(ValueError, match="unsupported variant"):
+        read_image(struct.pack("<2sIII", b"BM", 74, 0, 66) + header + bytes(8))
 
 
 def test_writing_refuses_what_would_be_wrong(tmp_path):
