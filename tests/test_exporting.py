@@ -87,27 +87,21 @@ def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
     subprocess.run([sys.executable, "-c", WITHOUT_TORCHSAL], cwd=tmp_path, check=True)
 
 
-@pytest.mark.skipif(
-    sys.platform == "win32" or not shutil.which("c++"), reason="needs make and a C++ compiler"
-)
+@pytest.mark.filterwarnings("error")
 @torch.no_grad()
-def test_the_libtorch_example_draws_the_models_map(tmp_path):
-    model, folder = torchsal.create_model(), shutil.copytree(LIBTORCH_EXAMPLE, tmp_path / "example")
-    torchsal.export(model, folder / "model.pt")
+def test_a_users_network_becomes_torchscript_and_runs_in_the_libtorch_example(tmp_path, photos):
+    network, folder = UsersNetwork().eval(), shutil.copytree(LIBTORCH_EXAMPLE, tmp_path / "example")
+    torchsal.export(network, folder / "model.pt")
+    assert_close(torchsal.load_export(str(folder / "model.pt"))(photos), network(photos))
+    if sys.platform == "win32" or not shutil.which("c++"):
+        pytest.skip("the rest needs make and a C++ compiler")
     Image.fromarray(data.coffee()).save(folder / "photo.ppm")
     subprocess.run(["make", "--always-make", f"TORCH={torch.__path__[0]}"], cwd=folder, check=True)
     subprocess.run(["./saliency", "model.pt", "photo.ppm", "map.pgm"], cwd=folder, check=True)
 
-    expected = model(torchsal.read_image(folder / "photo.ppm")[None])[0]
-    assert 0.1 < expected.mean() < 0.9
+    expected = network(torchsal.read_image(folder / "photo.ppm")[None])[0]
+    assert expected.std() > 2 / 255
     assert_close(torchsal.read_map(folder / "map.pgm"), expected, atol=1 / 255, rtol=0)
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_users_network_becomes_torchscript_without_a_warning(tmp_path, photos):
-    network = UsersNetwork().eval()
-    torchsal.export(network, tmp_path / "network.pt")
-    assert_close(torchsal.load_export(str(tmp_path / "network.pt"))(photos), network(photos))
 
 
 @pytest.mark.parametrize("name", ["model.pt", "model.pt2"])

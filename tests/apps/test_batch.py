@@ -52,7 +52,7 @@ def test_photos_of_any_size_share_a_batch_and_get_the_map_they_would_alone(tmp_p
     for index, photo in enumerate([data.chelsea(), data.coffee()[:200, ::3], data.astronaut()[::9, ::9]] * 2):
         Image.fromarray(photo[index:]).save(tmp_path / f"{index}.bmp")
     (tmp_path / "1.bmp").write_bytes((tmp_path / "1.bmp").read_bytes()[:500])
-    model, sizes = torchsal.create_model("fused"), []
+    model, sizes = torchsal.create_model("fused-fast"), []
     model.register_forward_hook(lambda module, inputs, maps: sizes.append(len(maps)))
     outcomes = process_files(model, tmp_path, tmp_path / "out")
     assert sorted(sizes) == [2, 3] and [job.source.stem for job in outcomes if outcomes[job]] == ["1"]

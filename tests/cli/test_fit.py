@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import multiprocessing
 import random
 import re
 import signal
@@ -82,11 +83,18 @@ def test_the_best_epoch_is_kept_and_the_recorded_config_repeats_the_run(tmp_path
 
 @posix_only
 def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
-    killer = json.dumps([{"class_path": "__main__.KillAtStep", "init_args": {"step": 6}}])
-    assert in_new_process(command("killed", "--trainer.callbacks", killer)) == -signal.SIGKILL
+    killer = json.dumps([{"class_path": "tests.toys.KillAtStep", "init_args": {"step": 6}}])
+
+    def run():
+        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+        main(command("killed", "--trainer.callbacks", killer))
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    process.join(200)
+    assert process.exitcode == -signal.SIGKILL
     assert torch.load("killed/last.ckpt", weights_only=True)["global_step"] == 4
-    assert main(command("killed", "--resume")) == 0
-    assert main(command("unbroken")) == 0
+    assert main(command("killed", "--resume")) == main(command("unbroken")) == 0
     for file in ("last.ckpt", "weights.pt"):
         torch.testing.assert_close(state(f"killed/{file}"), state(f"unbroken/{file}"), rtol=0, atol=0)
 

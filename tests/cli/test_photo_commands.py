@@ -1,8 +1,7 @@
+import itertools
+import os
 import re
 import signal
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pytest
@@ -136,17 +135,19 @@ def test_a_bad_choice_of_model_is_one_line(photo, tmp_path, capsys, choice, mess
 
 
 @posix_only
-def test_a_terminated_run_leaves_whole_files_only(photo, tmp_path):
-    for index in range(500):
+def test_a_terminated_run_leaves_whole_files_only(photo, tmp_path, monkeypatch, capsys):
+    for index in range(40):
         (photo.parent / f"{index}.png").hardlink_to(photo)
-    out = tmp_path / "out"
-    command = [sys.executable, "-m", "torchsal", "predict", photo.parent, "--out", out, "--quiet", *MODEL]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not any(out.glob("[0-9]*")):
-            time.sleep(0.01)
-        process.send_signal(signal.SIGTERM)
-        assert process.communicate()[1] == "torchsal predict: interrupted\n"
-    assert process.returncode == 130
+    out, calls = tmp_path / "out", itertools.count()
+
+    def terminate_at_the_third(saliency, kind):
+        if next(calls) == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return saliency
+
+    monkeypatch.setattr("torchsal.cli.predict.object_mask", terminate_at_the_third)
+    assert run("predict", photo.parent, "--out", out, "--quiet", "--write", "mask") == 130
+    assert capsys.readouterr().err == "torchsal predict: interrupted\n"
     assert {pixels_of(path).shape for path in out.iterdir() if path.name != LEDGER} == {(60, 90)}
 
 

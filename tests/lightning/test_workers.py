@@ -19,7 +19,7 @@ from pytorch_lightning.callbacks import LambdaCallback
 from torchsal.lightning import SaliencyDataModule, SaliencyModule, evaluate, fit
 """
 RUN = """
-model, alive = torchsal.create_model("fused-fast"), []
+model, alive = torchsal.create_model("svm-global"), []
 note = lambda *_: alive.append(sorted(child.pid for child in multiprocessing.active_children()))
 data = SaliencyDataModule(train="data", val="data", size=(16, 16), cache=True, workers=1)
 fit(SaliencyModule(model), data, "run", max_epochs=2, callbacks=LambdaCallback(on_validation_batch_end=note))
