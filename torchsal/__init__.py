@@ -4,10 +4,17 @@
 ``data``, ``lightning`` and ``metrics`` are imported by name, as in ``from torchsal import apps``.
 """
 
+import os
+
 from torchsal import functional, nn
 from torchsal.data import read_image, read_map, read_mask, write_image
 from torchsal.exporting import export, load_export
 from torchsal.models import create_model, list_models, load_model, save_weights
+
+# oneDNN and PyTorch each keep 1,024 kernels, one for each shape. With photos of many sizes, those come and go
+# among the large tensors, and the heap never stops growing. Both read these at the first convolution.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 __version__ = "0.2.0"
 

@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -101,3 +103,18 @@ def test_a_folder_that_cannot_be_written_is_refused_before_any_work(photos, tmp_
     monkeypatch.setattr("os.open", refuse)  # permissions would not stop a test that runs as root
     with pytest.raises(OSError, match=r"cannot write to .*out: Read-only file system"):
         process_files(Red(pytest.fail), photos, tmp_path / "out")
+
+
+MANY_SHAPES = """
+import torch, torchsal
+for index in range(900):
+    torch.conv2d(torch.zeros(1, 16, 40 + index // 30, 40 + index % 30), torch.zeros(16, 16, 3, 3))
+    if index in (299, 899):
+        print(int(open("/proc/self/statm").read().split()[1]) // 256)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts memory as Linux does")
+def test_memory_levels_off_over_many_shapes():
+    early, late = map(int, subprocess.check_output([sys.executable, "-c", MANY_SHAPES]).split())
+    assert late - early < 20  # megabytes

@@ -82,6 +82,7 @@ def test_the_best_epoch_is_kept_and_the_recorded_config_repeats_the_run(tmp_path
 
 
 @posix_only
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_a_run_killed_mid_epoch_resumes_to_the_same_weights():
     killer = json.dumps([{"class_path": "tests.toys.KillAtStep", "init_args": {"step": 6}}])
 
