@@ -55,7 +55,7 @@ def large_photos(only: str | None) -> str:
             Image.fromarray(data.coffee()).resize(size).save(f"{scratch}/{name}.jpg")
         for command in [command for command in COMMANDS if only in (None, command.split()[0])]:
             verb, *options = command.split()
-            runs = [[verb, f"{scratch}/{name}.jpg", *options, f"--out={scratch}/out"] for name in SIZES]
+            runs = [[verb, f"{scratch}/{name}.jpg", *options, f"--out={scratch}/{verb}"] for name in SIZES]
             rows.append([f"`{command}`", *map(_seconds_and_memory, runs)])
     return table(["", *SIZES], rows)
 

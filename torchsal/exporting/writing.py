@@ -63,9 +63,9 @@ def export(
     model = copy.deepcopy(model).to(chosen.device).eval()
     if example is None:
         recorded = photo_example(model)
-        cases = [(scenes(model, *shape),) for shape in chosen.shapes]
+        cases: list[tuple[Tensor, ...]] = [(scenes(model, *shape),) for shape in chosen.shapes]
     else:
-        given = example if isinstance(example, (tuple, list)) else [example]
+        given: Sequence[Any] = example if isinstance(example, (tuple, list)) else [example]
         if not (given and all(isinstance(each, Tensor) for each in given)):
             raise TypeError(f"expected example as a tensor or a tuple of them, got {type(example).__name__}")
         inputs = tuple(each.detach().to(chosen.device, copy=True).contiguous() for each in given)

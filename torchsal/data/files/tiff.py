@@ -57,7 +57,7 @@ class DeepTiff(ImageFile.ImageFile):
 
 def open_deep_tiff(file: IO[bytes]) -> DeepTiff | None:
     """None for a palette, 1 bit, plain 8 bits and the like, which Pillow reads well."""
-    page = TiffFile(file).pages.first
+    page: Any = TiffFile(file).pages.first
     if page.photometric not in COLOURS:
         return None
     bands, colours = page.samplesperpixel, COLOURS[page.photometric]
