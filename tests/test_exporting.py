@@ -83,6 +83,9 @@ def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
         assert (maps - expected).abs().mean() < 1e-4
         assert (gradient - expected_gradient).norm() < 0.01 * expected_gradient.norm()
         cases.append((images.detach(), expected.detach()))
+    for name in ("model.pt", "model.pt2"):
+        with pytest.raises((RuntimeError, torch.jit.Error), match="divide 0-255 by 255"):
+            torchsal.load_export(tmp_path / name)(255 * photo[None])
     torch.save(cases, tmp_path / "cases.pt")
     subprocess.run([sys.executable, "-c", WITHOUT_TORCHSAL], cwd=tmp_path, check=True)
 

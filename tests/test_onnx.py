@@ -67,6 +67,7 @@ def test_the_default_model_runs_in_onnxruntime(tmp_path, photos):
     (maps,) = session.run(["maps"], {"images": photos.numpy()})
     expected = torchsal.create_model()(photos)
     assert expected.mean() > 0.1 and (torch.from_numpy(maps) - expected).abs().mean() < 1e-4
+    assert torch.from_numpy(session.run(None, {"images": 255 * photos.numpy()})[0]).isnan().all()
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):

@@ -37,6 +37,13 @@ def test_bands_read_every_pixel_that_matters(seed):
     assert_close(found, resample_window(maps, centre, extent, side, side, bands=1))
 
 
+@pytest.mark.parametrize("size", [(2, 40_000), (40_000, 2)])
+def test_a_long_thin_photo_is_resampled_alike(size):
+    maps, whole = torch.rand(1, 1, *size, dtype=torch.float64), torch.ones(1, 2, dtype=torch.float64)
+    expected = interpolate(maps, 30, mode="bilinear", antialias=True)
+    assert_close(resample_window(maps, 0 * whole, whole, 30, 30), expected)
+
+
 def test_a_photo_without_margins_is_taken_whole():
     assert_close(content_window(four_photos()), (torch.zeros(4, 2), torch.ones(4, 2)))
 

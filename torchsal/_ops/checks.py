@@ -84,7 +84,7 @@ def check_maps(maps: Tensor, name: str, channels: int = -1) -> None:
 
 
 def check_images(images: Tensor) -> None:
-    """Require (B,3,H,W) RGB in [0,1]. Resampling may overshoot a little; compiled graphs skip the values."""
+    """Require (B,3,H,W) RGB in [0,1]. Resampling may overshoot a little; ``torch.compile`` skips values."""
     check_maps(images, "images", 3)
     if not torch.compiler.is_compiling() and images.numel() > 0:
         low, high = torch.aminmax(all_values(images))
@@ -93,3 +93,7 @@ def check_images(images: Tensor) -> None:
                 f"expected finite RGB images in [0,1], got values from {float(low)} to {float(high)}; "
                 "divide 0-255 by 255, and undo any normalisation (or give HarmonicRefiner mean= and std=)"
             )
+    elif is_exporting():  # a program raises, and torchsal.export makes this NaN in ONNX
+        values = images.detach()
+        sound = (values.min() >= -0.25) & (values.max() <= 1.25) & ~values.sum().isnan()
+        torch._assert_async(sound.cpu(), "expected finite RGB images in [0,1]; divide 0-255 by 255")

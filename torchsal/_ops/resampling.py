@@ -83,7 +83,10 @@ def _too_steep(maps: Tensor, height: int, width: int) -> bool:
 
 def _resample_rows(maps: Tensor, centre: Tensor, extent: Tensor, side: int, bands: int) -> Tensor:
     """A triangle filter from (B,C,H,W) to (B,C,side,W)."""
-    batch, height, per_band = maps.size(0), maps.size(2), (side + bands - 1) // bands
+    batch, height = maps.size(0), maps.size(2)
+    if bands > 1 and is_fixed([height]) and height > 32768:  # the weights would outgrow a long, thin photo
+        bands = side
+    per_band = (side + bands - 1) // bands
     length = maps.new_full([], height)
     step = (extent * length / side).view(-1, 1, 1, 1)  # in old rows, as are the places below
     steps = torch.arange(bands * per_band, device=maps.device).view(bands, per_band, 1) - (side - 1) / 2

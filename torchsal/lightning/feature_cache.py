@@ -57,12 +57,12 @@ class CachedBackbone(Backbone):
     def forward(self, images: Tensor) -> list[Tensor]:
         if images.requires_grad:
             raise ValueError("FeatureCache cannot pass gradients to the layers before the backbone")
-        each = [[maps.to(self.mean) for maps in self._recall(image)] for image in images]
+        each = [[self.like_weights(maps) for maps in self._recall(image)] for image in images]
         return [torch.stack(maps).permute(0, 3, 1, 2) for maps in zip(*each, strict=True)]
 
     def _recall(self, image: Tensor) -> list[Tensor]:
-        device = image.device.type
-        precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.mean.dtype
+        device, usual = image.device.type, next(self.parameters()).dtype
+        precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else usual
         key = hashlib.sha256(image.float().cpu().numpy().tobytes() + str(precision).encode()).hexdigest()[:32]
         if self.folder is None:
             if key not in self.features:

@@ -189,9 +189,10 @@ class SaliencyModule(LightningModule):
     def check_resumable(self, checkpoint: dict[str, Any]) -> None:
         """Refuse a checkpoint of another model, or with other options, trained parameters or rates."""
         stored = checkpoint.get(CHECKPOINT_KEY)
+        recipe = getattr(self.model, "recipe", None)
         began = stored and described(stored["model"], upgrade(stored)["options"])
         for what, before, now in (
-            ("model", began, described(*self.model.recipe) if hasattr(self.model, "recipe") else None),
+            ("model", began, recipe and described(*recipe)),
             ("trained parameters", checkpoint.get("trained_parameters"), self._trained_names()),
             ("rates", checkpoint.get("rates", self._rates()), self._rates()),  # the stored ones would win
         ):

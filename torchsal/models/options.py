@@ -6,9 +6,7 @@ from inspect import Parameter, signature
 from typing import Any, Concatenate, Literal
 
 
-def option(
-    default: Any, meaning: str = "", *, paper: Any = MISSING, unless: tuple[str, Any] = MISSING
-) -> Any:
+def option(default: Any, meaning: str = "", *, paper: Any = MISSING, unless: Any = MISSING) -> Any:
     """A field of ``MethodOptions``. One that is declared again keeps whatever is not given anew.
 
     Args:

@@ -39,9 +39,6 @@ class Backbone(nn.Module):
             backbone must then be frozen, and passes no gradients. Its state dict stays in float32.
     """
 
-    mean: Tensor
-    std: Tensor
-
     def __init__(
         self,
         name: str,
@@ -61,12 +58,12 @@ class Backbone(nn.Module):
             network = _create(name, size, stages, pretrained)
             self.name, self.origin = name, _origin(network) if pretrained else ""
             self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
-            self.statistics = {key: list(map(float, network.pretrained_cfg[key])) for key in ("mean", "std")}
+            # Not buffers, which a state dict would have to hold to outlive ``to_empty``.
+            self.mean, self.std = (list(map(float, network.pretrained_cfg[key])) for key in ("mean", "std"))
             self.network = network
             if _is_transformer(name):
                 with _naming_missing_stages(name, stages):
                     self.network = transformer_stages(network, stages, attention)
-            _restore_buffers(self)
             self.requires_grad_(not freeze).eval()
             self.channels, self.sides = self._probe(size)
         self.settings = repr((name, size, list(stages), attention))
@@ -78,9 +75,15 @@ class Backbone(nn.Module):
         self.to(torch.get_default_device())
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        inputs = (images.to(self.mean.dtype) - self.mean) / self.std
-        features: list[Tensor] = self.network(inputs.contiguous(memory_format=torch.channels_last))
+        planes = (images.float() if torch.jit.is_scripting() else self.like_weights(images)).unbind(1)
+        inputs = torch.stack([(planes[each] - self.mean[each]) / self.std[each] for each in range(3)], -1)
+        features: list[Tensor] = self.network(inputs.permute(0, 3, 1, 2))
         return [maps.permute(0, 3, 1, 2) for maps in features] if self.channels_last else features
+
+    @torch.jit.unused
+    def like_weights(self, maps: Tensor) -> Tensor:
+        """``maps`` in the dtype and on the device of the weights."""
+        return maps.to(next(self.parameters()))
 
     @torch.no_grad()
     def _probe(self, size: int) -> tuple[list[int], list[int]]:
@@ -122,9 +125,6 @@ class Backbone(nn.Module):
 
 def _restore_buffers(backbone: Backbone, *_: Any) -> None:
     """Make the tables that no state dict holds, such as Swin's positions, as ``to_empty`` loses them."""
-    for key, values in backbone.statistics.items():
-        table = next(backbone.parameters()).new_tensor(values).view(3, 1, 1)
-        backbone.register_buffer(key, table, persistent=False)
     for part in backbone.modules():
         getattr(part, "init_non_persistent_buffers", lambda: None)()
 
