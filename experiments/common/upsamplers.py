@@ -1,6 +1,7 @@
-"""The refiner and its peers, each from logits (1,1,h,w) and a photo (1,3,H,W) to a matte (1,1,H,W).
+"""The refiner and its peers, each from logits (1,C,h,w) and a photo (1,3,H,W) to beliefs (1,C,H,W).
 
-The guided filter comes with the ``benchmark`` extra. CONTRIBUTING.md says how to install the other peers.
+One channel is an object, whose belief is a matte. The guided filter comes with the ``benchmark`` extra.
+CONTRIBUTING.md says how to install the other peers.
 """
 
 from collections.abc import Callable
@@ -19,32 +20,37 @@ type Upsampler = Callable[[Tensor, Tensor], Tensor]
 _refiner = cache(HarmonicRefiner)
 
 
+def beliefs(logits: Tensor) -> Tensor:
+    return logits.sigmoid() if logits.size(1) == 1 else logits.softmax(1)
+
+
 def bilinear(logits: Tensor, image: Tensor) -> Tensor:
-    return enlarge(logits, *image.shape[-2:]).sigmoid()
+    return beliefs(enlarge(logits, *image.shape[-2:]))
 
 
 def refiner(logits: Tensor, image: Tensor, **options: Any) -> Tensor:
-    return _refiner(**options)(logits, image).sigmoid()
+    return beliefs(_refiner(**options)(logits, image))
 
 
 def guided_filter(logits: Tensor, image: Tensor, radius: float, eps: float) -> Tensor:
     """``radius`` is a share of the long side."""
     pixels = max(round(radius * max(image.shape)), 1)
     guide = _pixels(image * 255)  # on a scale of 0 to 1, OpenCV takes most windows for singular
-    filtered = cv2.ximgproc.guidedFilter(guide, bilinear(logits, image)[0, 0].numpy(), pixels, eps * 255**2)
-    return torch.from_numpy(filtered).clamp(0, 1)[None, None]
+    smooth = cv2.ximgproc.createGuidedFilter(guide, pixels, eps * 255**2).filter
+    return torch.from_numpy(np.stack([*map(smooth, bilinear(logits, image)[0].numpy())])).clamp(0, 1)[None]
 
 
 def dense_crf(logits: Tensor, image: Tensor, reach: float, levels: float) -> Tensor:
     """Five steps. The bilateral kernel spans ``reach`` of the long side and so many grey ``levels``."""
     from pydensecrf import densecrf
 
-    belief = bilinear(logits, image).flatten().clamp(1e-5, 1 - 1e-5)
-    field = densecrf.DenseCRF2D(image.size(3), image.size(2), 2)
-    field.setUnaryEnergy(-torch.stack([1 - belief, belief]).log().numpy())
+    given = bilinear(logits, image)
+    belief = (torch.cat([1 - given, given], 1) if logits.size(1) == 1 else given)[0].flatten(1)
+    field = densecrf.DenseCRF2D(image.size(3), image.size(2), len(belief))
+    field.setUnaryEnergy(-belief.clamp(min=1e-5).log().contiguous().numpy())
     field.addPairwiseGaussian(3, 3)
     field.addPairwiseBilateral(reach * max(image.shape), levels, _pixels(image.mul(255).round().byte()), 5)
-    return torch.from_numpy(np.array(field.inference(5))[1]).view_as(image[:, :1])
+    return torch.from_numpy(np.array(field.inference(5))[-logits.size(1) :]).reshape(given.shape)
 
 
 def closed_form(logits: Tensor, image: Tensor, sure: float) -> Tensor:
@@ -75,6 +81,5 @@ SETTINGS: dict[str, list[Upsampler]] = {
     ],
     "closed-form matting": [partial(closed_form, sure=sure) for sure in (0.02, 0.1)],
     "`HarmonicRefiner`, `detail=False`": [partial(refiner, detail=False)],
-    "`HarmonicRefiner`, `stages=1`": [partial(refiner, stages=1)],
     "`HarmonicRefiner`": [partial(refiner)],
 }

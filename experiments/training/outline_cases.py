@@ -1,119 +1,166 @@
-"""What the refiner learns from: parts of photos, their mattes, and coarse logits with many kinds of error."""
+"""What the refiner learns from: parts of photos, their masks or mattes, and logits with many kinds of error."""
 
 import math
 import random
-from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-import torchsal
 from experiments.training import mattes
 from experiments.training.mattes import SIDE
 from torchsal._ops.resampling import resize
-from torchsal.data.pairs import Pair
-from torchsal.nn.refiner.outlines import area_resize
+from torchsal.nn.refiner.colours import area_resize
 
-CELLS = 144  # along each side of a network's logits, whose errors are the real ones here
-# The cells of those logits that a case spans. In a narrower one, a real photo would be too blurred.
-SPANS = {"photo": (112, 112, 80, 80, 56), "composite": (112, 80, 56, 32, 20)}
-# The odds of drawing a case of each kind with real, misplaced and right logits.
-ANY = {"photo": (7, 1, 2), "composite": (2.5, 3, 4.5), "thin": (0, 0, 20)}
-SHARP = {"photo": (24, 0, 0), "composite": (7, 0, 3), "thin": (0, 0, 10)}
-# By kind and span: uint8 (N,4,SIDE,SIDE), and the logits.
-type Cases = dict[tuple[str, int], tuple[Tensor, Tensor]]
+IGNORED = 255
+# The odds of each source of logits, for each kind of scene with one object.
+SOURCES = {
+    "photo": {"blurred": 14, "sharp": 15, "vit": 5, "cnn": 3, "misplaced": 1, "right": 4},
+    "composite": {"blurred": 12, "sharp": 3, "misplaced": 8, "right": 20},
+    "thin": {"right": 15},
+}
+CELLS = {"blurred": [144, 144, 144, 72], "sharp": [96, 128, 176, 256], "vit": [16], "cnn": [40]}
 
 
-@torch.no_grad()
-def make_cases(pairs: Sequence[Pair], models: Sequence[nn.Module], upside_down: float) -> Cases:
-    """Four cases from each photo, with the errors of one of the models.
+class Example(NamedTuple):
+    photo: Tensor  # uint8 (3,H,W)
+    labels: Tensor  # uint8 (1,H,W): each pixel's class, with 0 for the background of an object
+    logits: dict[str, Tensor]  # (C,h,w), by network
 
-    A model that was trained on these photos errs on them as on new ones only when it sees them upside down.
-    That is so for the share ``upside_down`` of the cases that show the photo itself.
-    """
-    cases = defaultdict(list)
-    others = [torchsal.read_image(pair.image) for pair in pairs[-30:]]
-    for pair in pairs:
-        photo, mask = torchsal.read_image(pair.image), torchsal.read_mask(pair.mask).float()
-        model = random.choice(models)
-        upright, turned = (
-            resize(model.explain(photo[None].flip(dims))["coarse"].flip(dims), CELLS, CELLS)[0]
-            for dims in ([], [2])
+
+class Batch(NamedTuple):
+    images: Tensor  # uint8 (B,G,SIDE,SIDE)
+    truth: Tensor  # uint8 (B,1,SIDE,SIDE): labels, or 255 times a matte
+    logits: Tensor
+    side: float  # of the whole photos that these are parts of
+    trusted: bool  # whether the logits are right, as far as their cells allow
+
+
+def draw_objects(examples: Sequence[Example], count: int) -> Batch:
+    """Scenes with one object and its matte."""
+    kind = _choose({kind: sum(odds.values()) for kind, odds in SOURCES.items()})
+    source = _choose(SOURCES[kind])
+    cells = random.choice(CELLS.get(source, [144]))
+    span = round(cells * (min(_log_uniform(0.4, 1.2), 1) if kind == "photo" else _log_uniform(0.12, 0.6)))
+    side = _log_uniform(SIDE, 2400) if kind == "thin" else SIDE * cells / span
+    scenes, real = [], []
+    for photo, labels, logits in _drawn(examples, source if source in CELLS else "sharp", count):
+        logits = resize(_of_object(logits)[None], cells, cells)[0]
+        part, mask, logits = _around_outline(photo, labels, logits, span)
+        mask = (mask > 0).float()
+        scenes.append(
+            _at_side(torch.cat([part / 255, mask])) if kind == "photo" else _composed(mask, kind, examples)
         )
-        for kind in ["photo", "composite", "composite", random.choice(["photo", "thin", "thin"])]:
-            span = random.choice(SPANS.get(kind, [1]))
-            logits = turned if kind == "photo" and random.random() < upside_down else upright
-            part, part_logits = _around_outline(torch.cat([photo, mask]), logits, span)
-            scene = part if kind == "photo" else _composed(part, kind, others)
-            cases[kind, span].append(
-                (resize(scene[None], SIDE, SIDE)[0].mul(255).round().byte(), part_logits)
-            )
-        others[random.randrange(len(others))] = photo
-    return {key: tuple(map(torch.stack, zip(*each, strict=True))) for key, each in cases.items()}
+        real.append(logits)
+    images, alpha = _disturbed(torch.stack(scenes), kind, examples).split([3, 1], 1)
+    if source == "misplaced":
+        logits = _misplaced_logits(alpha, round(SIDE / side * _log_uniform(50, 200)))
+    elif source == "right":
+        regular = kind == "thin" or random.random() < 0.25
+        stride = 2 ** random.randrange(6) if regular else side / _log_uniform(40, 130)
+        logits = torch.stack([_right_logits(each, round(SIDE / stride)) for each in alpha])
+    else:
+        logits = _rescaled(torch.stack(real))
+    swapped = (torch.rand(count, 1, 1, 1) < 0.1).float()
+    truth = (alpha - swapped).abs().mul(255).round().byte()
+    return _augmented(Batch(images, truth, logits * (1 - 2 * swapped), side, source == "right"), 0.7)
 
 
-def draw_batch(cases: Cases, count: int, sharp: bool) -> tuple[Tensor, Tensor, Tensor, int, bool]:
-    """Images, mattes and logits; the whole photo's side; and whether the logits are right."""
-    odds = SHARP if sharp else ANY
-    kind, span = random.choices(list(cases), [len(cases[key][0]) * sum(odds[key[0]]) for key in cases])[0]
-    chosen = torch.randint(len(cases[kind, span][0]), (count,))
-    turns, flip = random.randrange(4), random.choice([[], [3]])
-    scenes, logits = (part[chosen].rot90(turns, (2, 3)).flip(flip).contiguous() for part in cases[kind, span])
-    scenes = scenes / 255
+def draw_classes(objects: Sequence[Example], streets: Sequence[Example], count: int) -> Batch:
+    """Scenes with classes: streets, objects of several kinds, or mosaics."""
+    kind = _choose({"streets": 8, "objects": 7, "mosaics": 5})
+    if kind == "mosaics":
+        images, shares = map(torch.stack, zip(*(_mosaic(objects) for _ in range(count)), strict=True))
+        trusted = random.random() < 0.5
+        stride = random.choice([1, 2, 4, 4, 8, 8, 12, 16, 16, 32] if trusted else [4, 8, 12, 16, 24])
+        logits = _mosaic_logits(shares, SIDE // stride, trusted)
+        labels = shares.max(1, keepdim=True)[1].byte()
+        return _augmented(Batch(images, labels, logits, _log_uniform(SIDE, 1200), trusted), 1)
+    examples = streets if kind == "streets" else objects
+    source = _choose({"vit": 3, "cnn": 3} | ({} if kind == "streets" else {"sharp": 1, "blurred": 1}))
+    cells = random.choice(CELLS[source]) if kind == "objects" else examples[0].logits[source].size(1)
+    span = round(cells * min(_log_uniform(0.5, 1.15), 1))
+    parts = []
+    for photo, labels, logits in _drawn(examples, source, count):
+        if len(logits) == 1:
+            logits = resize(torch.cat([-logits, logits])[None] / 2, cells, cells)[0]
+            labels = labels.clamp(max=1)
+        part, labels, logits = _around_outline(photo, labels, logits, span)
+        parts.append(
+            (_at_side(part / 255), F.interpolate(labels[None], SIDE, mode="nearest-exact")[0], logits)
+        )
+    images, labels, logits = map(torch.stack, zip(*parts, strict=True))
+    return _augmented(Batch(images, labels, _rescaled(logits), 1.15 * SIDE * cells / span, False), 0.4)
+
+
+def _drawn(examples: Sequence[Example], network: str, count: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+    chosen = random.choices([each for each in examples if network in each.logits], k=count)
+    return [(photo, labels, logits[network].float()) for photo, labels, logits in chosen]
+
+
+def _of_object(logits: Tensor) -> Tensor:
+    return logits if len(logits) == 1 else logits[1:].logsumexp(0, keepdim=True) - logits[:1]
+
+
+def _rescaled(logits: Tensor) -> Tensor:
+    """Networks differ in how sure they are."""
+    return logits * (_log_uniform(0.7, 1.4) if random.random() < 0.75 else _log_uniform(0.2, 3))
+
+
+def _augmented(batch: Batch, turned: float) -> Batch:
+    """Flipped, turned by the chance ``turned``, and with another guide: grey, faint, or of many bands."""
+    images, turns, flip = (
+        batch.images,
+        random.randrange(4) * (random.random() < turned),
+        random.choice([[], [3]]),
+    )
+    if random.random() < 0.4:
+        images = images[:, torch.randperm(3)] ** _log_uniform(0.6, 1.5)
+    if random.random() < 0.3:
+        images = images.lerp(torch.rand(len(images), 3, 1, 1), torch.rand(len(images), 1, 1, 1) * 0.65)
+    guide = _choose({"colour": 17, "grey": 2, "bands": 1})
+    if guide == "grey":
+        images = images.mean(1, keepdim=True)
+    elif guide == "bands":
+        mixing = (2 * torch.randn(random.choice([2, 4, 6]), 3)).softmax(1)
+        images = torch.einsum("gc,bchw->bghw", mixing, images)
+        other = random.choice([images.roll(1, 0).mean(1), 1 - images[:, 0], torch.rand(())])
+        images[:, random.randrange(len(mixing))] = other
+    parts = images.mul(255).round().byte(), batch.truth, batch.logits
+    return Batch(*(part.rot90(turns, (2, 3)).flip(flip).contiguous() for part in parts), *batch[3:])
+
+
+def _disturbed(scenes: Tensor, kind: str, examples: Sequence[Example]) -> Tensor:
+    """Scenes (B,4,SIDE,SIDE) in which colour misleads."""
+    count = len(scenes)
     if kind == "composite":  # something behind the object has its colours, as a shadow or a second one may
         twins = scenes.rot90(random.randint(1, 3), (2, 3)).roll(random.randint(-60, 60), 3)
-        behind = twins[:, 3:] * (1 - scenes[:, 3:]) * (torch.rand(count, 1, 1, 1) < 0.35)
+        behind = twins[:, 3:] * (1 - scenes[:, 3:]) * (torch.rand(count, 1, 1, 1) < 0.25)
         scenes[:, :3].lerp_(twins[:, :3], behind)
+        if random.random() < 0.15:  # out of focus
+            small = round(SIDE / _log_uniform(3, 16))
+            scenes = F.interpolate(resize(scenes, small, small), SIDE, mode="bicubic").clamp(0, 1)
     if kind == "thin" and random.random() < 0.6:  # barely visible, or not at all
-        photos = cases["photo", SPANS["photo"][-1]][0]
-        ground = 0.5 + (photos[torch.randint(len(photos), (count,)), :3] / 255 - 0.5) * random.choice(
-            [0, 0.2, 1]
-        )
+        ground = torch.stack([_surface(examples, 0) for _ in range(count)])
+        ground = 0.5 + (ground - 0.5) * random.choice([0, 0.2, 1])
         noise = torch.randn(ground.shape) * random.choice([0, 0.01, 0.03])
         scenes[:, :3] = (ground + noise + scenes[:, 3:] * random.gauss(0, 0.03) * random.randrange(3)).clamp(
             0, 1
         )
-    if kind == "composite" and random.random() < 0.25:  # out of focus
-        small = round(SIDE / _log_uniform(3, 16))
-        scenes = F.interpolate(resize(scenes, small, small), SIDE, mode="bicubic").clamp(0, 1)
-    images, alpha = scenes.split([3, 1], 1)
-    if kind != "thin" and sharp and random.random() < 0.5:
-        images = _with_highlights(images, alpha, cases["thin", 1][0])
-    side = (
-        _log_uniform(SIDE, 2400)
-        if kind == "thin"
-        else max(SIDE * CELLS / span * _log_uniform(0.7, 1.5), SIDE)
-    )
-    source = random.choices(["real", "misplaced", "right"], odds[kind])[0]
-    if source == "real" and sharp:
-        size = round(span * _log_uniform(0.75, 1.15))
-        logits = resize(logits, size, size)
-    elif source == "real":
-        size = round(span * random.choice([1, 1, 1, 1, _log_uniform(0.25, 1), SIDE / span]))
-        logits = resize(logits, size, size) * _log_uniform(0.6, 1.3)
-    elif source == "misplaced":
-        logits = _misplaced_logits(alpha, round(SIDE / side * _log_uniform(50, 200)))
-    else:
-        stride = (
-            2 ** random.randrange(6)
-            if kind == "thin" or random.random() < 0.25
-            else side / _log_uniform(100 if sharp else 40, 130)
-        )
-        logits = torch.stack([_right_logits(each, round(SIDE / stride)) for each in alpha])
-    swapped = (torch.rand(count, 1, 1, 1) < 0.1).float()  # among classes, neither side is the object
-    images = images[:, torch.randperm(3)] * _log_uniform(0.6, 1) if random.random() < 0.5 else images
-    return images, (alpha - swapped).abs(), logits * (1 - 2 * swapped), round(side), source == "right"
+    if kind != "thin" and random.random() < 0.2:
+        scenes[:, :3] = _with_highlights(scenes[:, :3], scenes[:, 3:])
+    return scenes
 
 
-def _with_highlights(images: Tensor, alpha: Tensor, thin: Tensor) -> Tensor:
+def _with_highlights(images: Tensor, alpha: Tensor) -> Tensor:
     """Streaks and spots inside the object that are white, or of the background's colour, but are no holes."""
-    shapes = thin[torch.randint(len(thin), (len(images), 4)), 3].amax(1, keepdim=True) / 255
+    shapes = torch.stack([mattes.thin_things().maximum(mattes.thin_things()) for _ in images])
     inner = (resize(resize(alpha, SIDE // 4, SIDE // 4), SIDE, SIDE) * 20 - 19).relu()
     outside = resize(torch.cat([images, torch.ones_like(alpha)], 1) * (1.001 - alpha), 6, 6)
     behind = resize(outside[:, :3] / outside[:, 3:], SIDE, SIDE)
-    return images.lerp(behind.lerp(torch.ones(()), random.choice([0, 0.5, 1])), shapes * inner)
+    return images.lerp(behind.lerp(torch.ones(()), random.choice([0, 0.5, 1])), shapes * inner).clamp(0, 1)
 
 
 def _misplaced_logits(alpha: Tensor, size: int) -> Tensor:
@@ -138,27 +185,75 @@ def _right_logits(alpha: Tensor, size: int) -> Tensor:
     return random.choices(encodings, [5, 2, 1.5, 1])[0]
 
 
-def _around_outline(scene: Tensor, logits: Tensor, span: int) -> tuple[Tensor, Tensor]:
-    """``span`` x ``span`` cells of the logits near the mask's outline, and the same part of the scene."""
-    cover = area_resize(scene[None, 3:], CELLS, CELLS).flatten()
-    centre = divmod(int(torch.multinomial((cover * (1 - cover)).relu() + 1e-6, 1)), CELLS)
-    top, left = (min(max(at - int(span * random.uniform(0.3, 0.7)), 0), CELLS - span) for at in centre)
-    square = F.interpolate(scene[None], 3 * CELLS, mode="bicubic")[0].clamp(0, 1)
-    part = square[:, 3 * top : 3 * (top + span), 3 * left : 3 * (left + span)]
-    return part, logits[:, top : top + span, left : left + span].clone()
+def _mosaic(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+    """An image of five surfaces, as fields, silhouettes and thin things, and each one's share (5,SIDE,SIDE)."""
+    image, shares = _surface(examples, 0.4), torch.eye(5)[0].view(5, 1, 1)
+    for index in range(1, 5):
+        shape = _choose({"field": 3, "silhouette": 3} if index < 3 else {"silhouette": 1, "thin": 2})
+        if shape == "field":
+            field = mattes.smooth_noise(1, random.choice([2, 2, 3, 6])) - random.random()
+            alpha = (field * 100 + 0.5).clamp(0, 1)
+        elif shape == "silhouette":
+            alpha = _at_side((random.choice(examples).labels > 0).float()).roll(
+                random.randrange(SIDE), index % 2 + 1
+            )
+        else:
+            alpha = mattes.thin_things()
+        surface = _surface(examples, 0.4)
+        image = image.lerp(surface, alpha * (1 if random.random() < 0.8 else random.random() ** 2))
+        shares = shares.lerp(torch.eye(5)[index].view(5, 1, 1), alpha)
+    return (image + torch.randn(1, SIDE, SIDE) * random.uniform(0, 0.2) ** 2).clamp(0, 1), shares
 
 
-def _composed(part: Tensor, kind: str, others: Sequence[Tensor]) -> Tensor:
-    alpha = mattes.thin_things() if kind == "thin" else mattes.crisp(part[3:])
+def _mosaic_logits(shares: Tensor, size: int, trusted: bool) -> Tensor:
+    cover = area_resize(shares, size, size).clamp(0, 1)
+    if trusted:
+        hard = (cover == cover.amax(1, keepdim=True)).float()
+        scale = _log_uniform(3, 14)
+        return random.choice([scale * cover, scale * hard, (cover + math.exp(-scale)).log()])
+    planes = mattes.blur(cover.flatten(0, 1), random.uniform(0.3, 1.3))
+    for cells in (size, size // 3 + 1, size // 8 + 2):
+        planes = planes + random.uniform(0, 0.13) * mattes.smooth_noise(len(planes), cells, size)
+    return planes.view_as(cover) * _log_uniform(2, 12)
+
+
+def _around_outline(
+    photo: Tensor, labels: Tensor, logits: Tensor, span: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """``span`` x ``span`` cells of the logits near an outline, and the same part of the photo and labels."""
+    edges = (labels[0, ::4, 4::4] != labels[0, ::4, :-4:4]).nonzero()
+    centre = (4 * random.choice(edges)).tolist() if len(edges) else [0, 0]
+    cells, pixels = [], []
+    for at, length, count in zip(centre, labels.shape[1:], logits.shape[1:], strict=True):
+        first = min(max(int(at * count / length - span * random.uniform(0.3, 0.7)), 0), count - span)
+        cells.append(slice(first, first + span))
+        pixels.append(slice(round(first * length / count), round((first + span) * length / count)))
+    return photo[:, *pixels], labels[:, *pixels], logits[:, *cells]
+
+
+def _composed(mask: Tensor, kind: str, examples: Sequence[Example]) -> Tensor:
+    alpha = mattes.thin_things() if kind == "thin" else mattes.crisp(mask)
     hairy = kind != "thin" and random.random() < 0.45
     alpha = mattes.with_hair(alpha) if hairy else alpha
     alpha = mattes.partly_blurred(alpha) if random.random() < 0.15 else alpha
     alpha = alpha.round() if kind == "thin" and random.random() < 0.5 else alpha
-    foreground = mattes.surface(random.choice(others), 0.6 if hairy or kind == "thin" else 0.25)
-    background = mattes.surface(random.choice(others), 0.45)
+    foreground = _surface(examples, 0.6 if hairy or kind == "thin" else 0.25)
+    background = _surface(examples, 0.45)
     if kind == "thin" and random.random() < 0.3:
         foreground = background + torch.randn(random.choice([1, 3]), 1, 1) * random.choice([0, 0.02, 0.06])
     return torch.cat([mattes.composite(alpha, foreground, background), alpha])
+
+
+def _surface(examples: Sequence[Example], plain: float) -> Tensor:
+    return mattes.surface(random.choice(examples).photo / 255, plain)
+
+
+def _at_side(maps: Tensor) -> Tensor:
+    return resize(maps[None], SIDE, SIDE)[0].clamp(0, 1)
+
+
+def _choose(odds: dict[str, int]) -> str:
+    return random.choices(list(odds), list(odds.values()))[0]
 
 
 def _log_uniform(low: float, high: float) -> float:

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from torchsal.nn.refiner.classes import colour_classes, group_margins
-from torchsal.nn.refiner.outlines import area_resize, class_moments, colour_classifier
+from torchsal.nn.refiner.colours import area_resize, class_moments, colour_classifier
+from torchsal.nn.refiner.votes import count_votes
 
 
 @pytest.mark.parametrize(("height", "width"), [(3, 4), (7, 5), (12, 20)])
@@ -22,14 +22,16 @@ def test_the_classifier_ignores_a_channel_that_varies_within_the_classes():
     assert separation[0, 0, 1, 1] > 0.95
 
 
-def test_classes_that_touch_get_different_colours():
-    labels = torch.randperm(30)[:12].view(3, 4)
-    logits = 10.0 * torch.nn.functional.one_hot(labels.repeat_interleave(5, 0).repeat_interleave(5, 1), 30)
-    colours = colour_classes(logits.permute(2, 0, 1)[None])[0, labels]
-    assert colours.diff(dim=0).all() and colours.diff(dim=1).all()
-
-
-def test_group_margins_against_brute_force():
-    logits, colours = torch.randn(1, 7, 4, 5), torch.tensor([[0, 2, 1, 1, 0, 2, 2]])
-    expected = [logits[0, colours[0] == g].amax(0) - logits[0, colours[0] != g].amax(0) for g in range(3)]
-    assert_close(group_margins(logits, colours, 3)[0], torch.stack(expected))
+def test_votes_against_a_sum_over_all_cells():
+    pixels, cells, precisions = torch.rand(2, 3, 12, 20), torch.rand(2, 3, 6, 10), 9 * torch.rand(2, 3, 6, 10)
+    ballots, voices = torch.rand(2, 4, 6, 10), torch.rand(2, 1, 6, 10)
+    down, across = (
+        (1 - (((torch.arange(2 * side)[:, None] - 0.5) / 2 - torch.arange(side)) / 2.75).square()).relu()
+        for side in (6, 10)
+    )
+    gaps = pixels[..., None, None] - cells[:, :, None, None]
+    likeness = (-(precisions[:, :, None, None] * gaps.square()).sum(1)).exp()
+    weights = torch.einsum("byxij,yi,xj,bij->byxij", likeness, down, across, voices[:, 0])
+    total = weights.sum((3, 4))[:, None] + 1e-3
+    expected = torch.einsum("byxij,bcij->bcyx", weights, ballots) / total
+    assert_close(count_votes(pixels, cells, precisions, ballots, voices), (expected, total))

@@ -1,5 +1,3 @@
-from itertools import permutations
-
 import pytest
 import torch
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate, one_hot
@@ -24,12 +22,12 @@ def mistakes(logits, mask):
 
 
 @torch.no_grad()
-def test_one_stage_mends_sharp_logits_of_a_large_photo():
+def test_it_mends_sharp_logits_of_a_large_photo():
     image, mask, _ = scene()
     image, mask = (interpolate(each, scale_factor=6).roll((3, 2), (2, 3)) for each in (image, mask))
     sharp = avg_pool2d(mask.roll(3, 3), 6).logit(0.01)
     bilinear = interpolate(sharp, mask.shape[-2:], mode="bilinear")
-    assert mistakes(HarmonicRefiner(stages=1)(sharp, image), mask) < mistakes(bilinear, mask) / 4
+    assert mistakes(HarmonicRefiner()(sharp, image), mask) < mistakes(bilinear, mask) / 4
 
 
 def test_untrained_it_moves_boundaries_onto_edges():
@@ -61,12 +59,12 @@ def test_channels_are_treated_alike(photos):
     )
 
 
-@pytest.mark.parametrize(("stages", "stride"), [(3, 16), (1, 2)])
+@pytest.mark.parametrize("stride", [16, 2])
 @torch.no_grad()
-def test_the_sigmoid_is_a_matte_along_a_blurred_edge(stages, stride):
+def test_the_sigmoid_is_a_matte_along_a_blurred_edge(stride):
     alpha = ((torch.arange(256) - 110) / 24).clamp(0, 1).expand(1, 1, 192, 256)
     image = torch.lerp(*torch.tensor([[0.1, 0.3, 0.7], [0.9, 0.7, 0.2]]).view(2, 3, 1, 1), alpha)
-    matte = HarmonicRefiner(stages=stages)(avg_pool2d(alpha, stride).logit(0.01), image).sigmoid()
+    matte = HarmonicRefiner()(avg_pool2d(alpha, stride).logit(0.01), image).sigmoid()
     assert (matte - alpha)[..., 110:134].abs().mean() < 0.08 and matte[..., :90].max() < 0.005
 
 
@@ -108,14 +106,70 @@ def test_multilabel_channels_may_overlap():
     assert mistakes(both, mask.repeat(1, 2, 1, 1)) < 40
 
 
-def test_a_state_dict_says_which_network_is_used():
+@pytest.mark.parametrize("rest", ["copies", "runner-up"])
+@torch.no_grad()
+def test_a_class_that_wins_nowhere_is_never_painted(photos, rest):
+    z = 6 * torch.randn(3, 1, 8, 10)
+    losers = [z - 0.5, -z - 0.5] if rest == "copies" else [z.abs() - 0.1]
+    assert HarmonicRefiner()(torch.cat([z, -z, *losers], 1), photos).argmax(1).max() == 1
+
+
+@torch.no_grad()
+def test_a_class_is_not_painted_far_from_where_it_wins():
     image, _, coarse = scene()
-    for stored, built in permutations([{"detail": False}, {"stages": 1}, {"stages": 3}], 2):
-        source, target = HarmonicRefiner(**stored), HarmonicRefiner(**built)
-        target.load_state_dict(source.state_dict())
-        assert_close(target(coarse, image), source(coarse, image))
-    target.load_state_dict({}, strict=False)
-    assert target.detail is not None and sum(part.numel() for part in target.parameters()) == 13
+    image, coarse = image.repeat(1, 1, 1, 4), coarse.repeat(1, 1, 1, 4)
+    third = coarse.abs() - 0.2
+    third[..., :2] += 1
+    found = HarmonicRefiner()(torch.cat([coarse, -coarse, third], 1), image).argmax(1)
+    assert (found[..., :16] == 2).all() and (found[..., 192:] < 2).all()
+
+
+@torch.no_grad()
+def test_every_outline_is_refined_among_many_classes_that_all_touch():
+    rows, columns = (torch.arange(192).view(-1, 1) + 7) // 40, (torch.arange(256) + 13) // 40
+    labels = torch.randperm(150)[rows * 7 + columns]
+    image = torch.rand(150, 3)[labels].permute(2, 0, 1)[None]
+    logits = 8 * avg_pool2d(one_hot(labels, 150).permute(2, 0, 1)[None].float(), 16) ** 0.5
+    bilinear = interpolate(logits, labels.shape, mode="bilinear").argmax(1)
+    assert (HarmonicRefiner()(logits, image).argmax(1) != labels).sum() < (bilinear != labels).sum() / 2
+
+
+@pytest.mark.parametrize("bands", [1, 2, 4, 13])
+@pytest.mark.parametrize("classes", [1, 2])
+@torch.no_grad()
+def test_an_outline_that_only_the_last_band_shows_is_found(bands, classes):
+    _, mask, coarse = scene()
+    guide = 0.3 + 0.03 * torch.rand(1, bands, 96, 128)
+    guide[:, -1:] += 0.5 * mask
+    refined = HarmonicRefiner()(torch.cat([coarse, 0 * coarse], 1)[:, :classes], guide)
+    margin = refined[:, :1] - refined[:, 1:].sum(1, keepdim=True)
+    assert mistakes(margin, mask) < mistakes(interpolate(coarse, (96, 128), mode="bilinear"), mask) / 3
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_trainable_network_learns_an_offset_and_leaves_no_weight_without_a_gradient(classes):
+    image, mask, coarse = scene()
+    logits, target = torch.cat([coarse, -coarse, -coarse - 1], 1)[:, :classes], mask.roll(3, 3)
+    refiner = HarmonicRefiner(trainable=True, hard=True)
+    optimizer, losses = torch.optim.Adam(refiner.network.parameters(), 1e-3), []
+    for _ in range(15):
+        refiner.zero_grad()
+        refined = refiner(logits, image)
+        losses.append(binary_cross_entropy_with_logits(refined[:, :1] - refined[:, 1:2].sum(1, True), target))
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < losses[0] / 2 and all(part.grad is not None for part in refiner.parameters())
+
+
+@pytest.mark.parametrize("trainable", [False, True])
+def test_built_without_memory_it_loads_either_kind_of_state(trainable):
+    image, _, coarse = scene()
+    source = HarmonicRefiner(trainable=not trainable)
+    with torch.device("meta"):
+        target = HarmonicRefiner(trainable=trainable)
+    target.to_empty(device="cpu").load_state_dict(dict(source.state_dict()))
+    assert_close(target(coarse, image), source(coarse, image))
+    assert (sum(part.numel() for part in target.parameters()) == 13) != trainable
 
 
 def test_normalised_images_give_the_same_result_or_an_error(photos):
@@ -135,12 +189,16 @@ def test_detail_finer_than_the_working_size_survives(photos):
 def test_mismatched_batches_and_bad_settings_are_named(photos):
     with pytest.raises(ValueError, match="logits of shape"):
         HarmonicRefiner()(torch.zeros(2, 1, 4, 4), photos)
-    with pytest.raises(ValueError, match="three deviations above 0"):
+    with pytest.raises(ValueError, match="deviations above 0"):
         HarmonicRefiner(std=(1, 0, 1))
     with pytest.raises(ValueError, match="grid from 1"):
         HarmonicRefiner(grid=0)
     with pytest.raises(ValueError, match="1 or 3 stages"):
         HarmonicRefiner(stages=2)
+    with pytest.raises(ValueError, match="detail=True with trainable=True"):
+        HarmonicRefiner(detail=False, trainable=True)
+    with pytest.raises(ValueError, match="images' 2 channels, got 3 and 3"):
+        HarmonicRefiner(MEAN, STD)(torch.zeros(3, 1, 4, 4), photos[:, :2])
 
 
 @torch.no_grad()

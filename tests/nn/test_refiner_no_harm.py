@@ -25,16 +25,16 @@ def iou(logits, masks):
     return ((logits > 0) & masks).sum((1, 2, 3)) / ((logits > 0) | masks).sum((1, 2, 3))
 
 
-@pytest.mark.parametrize(("stages", "stride"), [(3, 2**k) for k in range(6)] + [(1, 1), (1, 2), (1, 4)])
+@pytest.mark.parametrize("stride", [1, 2, 4, 8, 16, 32])
 @pytest.mark.parametrize(("background", "contrast"), [(-3, 0.4), (-25, 0.4), (-10, 0.03)])
 @torch.no_grad()
-def test_iou_is_at_least_that_of_bilinear_enlargement(stages, stride, background, contrast):
+def test_iou_is_at_least_that_of_bilinear_enlargement(stride, background, contrast):
     masks = torch.stack(list(shapes(256, 384).values()))[:, None]
     ground = 0.3 + 0.2 * interpolate(four_photos()[:1], (256, 384), mode="bilinear")
     images = ground + contrast * masks + 0.01 * torch.randn(len(masks), 3, 256, 384)
     logits = torch.where(avg_pool2d(masks.float(), stride) >= 0.5, 4.0, background)
     bilinear = interpolate(logits, (256, 384), mode="bilinear")
-    assert (iou(HarmonicRefiner(stages=stages)(logits, images), masks) - iou(bilinear, masks)).min() >= -0.01
+    assert (iou(HarmonicRefiner()(logits, images), masks) - iou(bilinear, masks)).min() >= -0.01
 
 
 @torch.no_grad()

@@ -1,48 +1,57 @@
-"""Many classes as a few groups, so that drawing their outlines costs the same for any number of them."""
+"""Which class wins where. One channel stands for two classes: an object, and its background at 0."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
-from torchsal._ops.linalg import matmul
-from torchsal._ops.resampling import enlarge
+from torchsal._ops.resampling import resize
 
 
-def colour_classes(logits: Tensor, groups: int = 4, ranked: int = 32) -> Tensor:
-    """Give each class of (B,C,h,w) one of ``groups`` colours, (B,C), so that neighbours mostly differ.
+class Given(NamedTuple):
+    """The caller's logits, and what every stage reads of them."""
 
-    As a map is coloured: from the largest class down, each takes the colour that it touches least. Those
-    after the first ``ranked`` choose together.
+    logits: Tensor  # (B,C,h,w)
+    ballots: Tensor  # (B,C,h,w)
+    sureness: Tensor  # (B,2,h,w): the winner's lead, and the square of its ballot
+
+
+def leads(logits: Tensor) -> Tensor:
+    """By how much each class of (B,C,h,w) is ahead of all others, or 0. An object's lead has a sign."""
+    return logits if logits.size(1) == 1 else (logits - logits.topk(2, 1)[0][:, 1:]).relu()
+
+
+def ballots_of(lead: Tensor) -> Tensor:
+    """``tanh(lead / 2)``, by way of the sigmoid, which costs a third as much."""
+    return 2 * lead.sigmoid() - 1
+
+
+def length(maps: Tensor) -> Tensor:
+    """The L1 norm over the classes, which is the same for an object as for the two classes it stands for."""
+    return maps.abs().sum(1, keepdim=True)
+
+
+def summarise(logits: Tensor, lead: Tensor) -> Given:
+    margin = length(lead)
+    return Given(logits, ballots_of(lead), torch.cat([margin, ballots_of(margin).square()], 1))
+
+
+def spread(wins: Tensor) -> Tensor:
+    """1 in the 3x3 cells around any that is above 0, and otherwise 0."""
+    return max_pool2d(wins.detach().sign(), 3, 1, 1)
+
+
+def candidates(lead: Tensor, rows: int, columns: int) -> Tensor:
+    """1 where a class wins in or beside a cell of a grid (B,C,rows,columns), and otherwise 0."""
+    return spread(resize(lead.detach(), rows, columns))
+
+
+def without_slivers(logits: Tensor, lead: Tensor, allowed: Tensor) -> Tensor:
+    """Lower the classes that are not ``allowed`` until interpolation cannot make them win.
+
+    A class that is second on both sides of an outline would win between the cells, unless it is below the
+    winners of both.
     """
-    batch, classes = logits.size(0), logits.size(1)
-    if classes <= groups:
-        return torch.arange(classes, device=logits.device).expand(batch, classes)
-    beliefs = enlarge(logits.detach(), 49, 49).softmax(1).clamp(min=1e-12)
-    here = beliefs[..., :-1, :-1].flatten(2)
-    contacts = matmul(here, (beliefs[..., 1:, :-1] + beliefs[..., :-1, 1:]).flatten(2).mT)
-    contacts = (contacts + contacts.mT) * (1 - torch.eye(classes, device=logits.device))
-    order = here.sum(-1).topk(min(ranked, classes))[1]
-    clashes = contacts.new_zeros(batch, classes, groups)
-    palette = torch.arange(groups, device=logits.device)
-    chosen = []
-    for rank in range(order.size(1)):
-        index = order[:, rank].view(-1, 1, 1)
-        colour = clashes.gather(1, index.expand(-1, 1, groups)).argmin(-1, keepdim=True)
-        clashes = clashes + contacts.gather(2, index.expand(-1, classes, 1)) * (colour == palette)
-        chosen.append(colour.flatten(1))
-    return clashes.argmin(-1).scatter(1, order, torch.cat(chosen, 1))
-
-
-def group_margins(logits: Tensor, colours: Tensor, groups: int) -> Tensor:
-    """By how much each group's best class leads those of the other groups, (B,groups,h,w).
-
-    Adding a number to all the logits of a pixel, as ``log_softmax`` does, changes nothing.
-    """
-    index = colours.view(colours.size(0), -1, 1, 1).expand_as(logits)
-    lowest = torch.full_like(logits[:, :groups], -1e9)
-    with torch.no_grad():  # the backward pass of a gather is far cheaper than that of a maximum
-        best = lowest.scatter_reduce(1, index, logits, "amax")
-        numbers = torch.arange(logits.size(1), device=logits.device, dtype=logits.dtype).view(-1, 1, 1)
-        leaders = lowest.scatter_reduce(1, index, (logits == best.gather(1, index)) * numbers, "amax")
-    best = torch.where(leaders < 0, lowest, logits.gather(1, leaders.clamp(min=0).long()))
-    rivals = torch.stack([best.roll(shift, 1) for shift in range(1, groups)]).amax(0)
-    return best - rivals
+    lowest_winner = torch.where(spread(lead) > 0, logits, 1e9).amin(1, keepdim=True)
+    return torch.where(allowed > 0, logits, logits.minimum(lowest_winner - 0.01))

@@ -1,22 +1,23 @@
 """Upsampling of a network's coarse logits along the image's edges."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from torchsal._ops.batches import join, split_on_cpu
 from torchsal._ops.checks import check_images, check_maps, check_size
-from torchsal._ops.linalg import at_least_float32, decay, matmul, squared_distances
+from torchsal._ops.linalg import at_least_float32, decay, squared_distances
 from torchsal._ops.maps import pixel_positions
 from torchsal._ops.resampling import enlarge, resize
+from torchsal._ops.runtime import is_transformed
 from torchsal.functional.jiang.harmonic import soft_harmonic_solve
 from torchsal.functional.superpixels.cells import paint_shares, pool_shares
 from torchsal.nn.constrained import Fraction, Positive
-from torchsal.nn.refiner.classes import colour_classes, group_margins
-from torchsal.nn.refiner.network import WEIGHTS, OutlineNetwork
+from torchsal.nn.refiner.classes import Given, candidates, leads, summarise, without_slivers
+from torchsal.nn.refiner.colours import mix, opponent_axes
+from torchsal.nn.refiner.network import OutlineNetwork
+from torchsal.nn.refiner.trunk import channels_last
 from torchsal.nn.superpixels import SLIC
 
 
@@ -31,20 +32,20 @@ class HarmonicRefiner(nn.Module):
     The confidence $c$ is low where the logits are near 0, and $w$ links nearby superpixels that look alike,
     so doubtful places follow the sure ones of their colour.
 
-    Then a small network, whose trained weights ship with the layer, keeps as much of that move as helps and
-    draws the outline at the images' own resolution. The sigmoid of the result is a soft matte.
+    Then a small network, whose trained weights ship with the layer, keeps as much of that move as helps. From
+    coarse to fine, it lets each pixel take the votes of nearby places that look like it.
 
-    One channel is an object against its background. Several are classes that exclude each other, as under a
-    softmax; a class that is masked with ``-inf`` stays masked. The 13 constants of the first step can be
-    learned, and the network's weights stay fixed.
+    One channel is an object against its background, and the sigmoid of the result is a soft matte. Several
+    are classes that exclude each other, as under a softmax. A class that wins nowhere nearby is never
+    painted, and one that is masked with ``-inf`` stays masked. The 13 constants of the first step can always
+    be learned.
 
     Args:
-        mean: what was subtracted from each channel of images in [0,1], if they are normalised.
-        std: what each channel was then divided by.
-        size: the side of the square copy on which superpixels are found. A smaller one also shrinks the
-            coarse stages of the network, so it is faster and a little less exact.
-        grid: the number of superpixels along each side. The solve costs its sixth power, so up to 40 is
-            practical.
+        mean: what was subtracted from images in [0,1], if they are normalised: one value, or one a channel.
+        std: what they were then divided by.
+        size: the side of the square copy on which superpixels are found: 64, or 240 with ``detail=False``.
+        grid: the number of superpixels along each side: 8, or 24 with ``detail=False``. The solve costs its
+            sixth power, so up to 40 is practical.
         confidence: the starting value of $c$ for a sure logit. A lower one smooths further.
         strength: the starting share of the way from the given logits to $h$. Above one half, more and more of
             that move reaches the result whatever the network makes of it.
@@ -52,8 +53,9 @@ class HarmonicRefiner(nn.Module):
         multilabel: true treats each channel as an object of its own, as under a sigmoid.
         detail: false leaves out the network, and with it all that was fitted to masks. Outlines are then no
             finer than ``size``, thin objects may be lost, and every channel is treated on its own.
-        stages: the network's stages, 3 or 1. Three mend logits that are blurred or misplaced. One is for
-            sharp logits on about 100x100 cells or more: it changes them less, and is faster.
+        stages: has no effect, as one network serves coarse and fine logits.
+        trainable: true makes the network's weights parameters, so that they can learn your data. The state
+            dict has the same keys either way.
 
     >>> HarmonicRefiner()(torch.randn(2, 5, 6, 8), torch.rand(2, 3, 96, 128)).shape
     torch.Size([2, 5, 96, 128])
@@ -61,25 +63,31 @@ class HarmonicRefiner(nn.Module):
 
     def __init__(
         self,
-        mean: Sequence[float] = (0.0, 0.0, 0.0),
-        std: Sequence[float] = (1.0, 1.0, 1.0),
-        size: int = 240,
-        grid: int = 24,
+        mean: Sequence[float] = (0.0,),
+        std: Sequence[float] = (1.0,),
+        size: int | None = None,
+        grid: int | None = None,
         confidence: float = 1.2,
         strength: float = 0.5,
         hard: bool = False,
         multilabel: bool = False,
         detail: bool = True,
         stages: int = 3,
+        trainable: bool = False,
     ) -> None:
         super().__init__()
-        if len(mean) != 3 or len(std) != 3 or not min(std) > 0:
-            raise ValueError(f"expected three means and three deviations above 0, got {mean} and {std}")
+        grid = (8 if detail else 24) if grid is None else grid
+        size = (8 * grid if detail else 240) if size is None else size
+        if not (len(mean) and len(std) and min(std) > 0):
+            raise ValueError(f"expected means, and deviations above 0, got {mean} and {std}")
         if not 1 <= grid <= size:
             raise ValueError(f"expected a grid from 1 to the size, {size}, got {grid}")
-        if stages not in WEIGHTS:
+        if stages not in (1, 3):
             raise ValueError(f"expected 1 or 3 stages, got {stages}")
+        if trainable and not detail:
+            raise ValueError("expected detail=True with trainable=True, as there is otherwise no network")
         self.mean, self.std = [float(value) for value in mean], [float(value) for value in std]
+        self.normalised = set(self.mean) != {0} or set(self.std) != {1}
         self.size = size
         self.superpixels = SLIC(grid=(grid, grid), compactness=1.0, steps=2, temperature=0.3, hard=hard)
         self.pixel_scales = Positive((8.0, 16.0, 16.0, 1.5))  # of brightness, two colour axes and belief
@@ -90,103 +98,118 @@ class HarmonicRefiner(nn.Module):
         self.strength = Fraction(strength)
         self.gain = Positive(1.0)
         self.multilabel = multilabel
-        self.detail = self._outline_network(stages).load_shipped() if detail else None
+        self.network = OutlineNetwork(trainable).load_shipped() if detail else None
 
     def forward(self, logits: Tensor, images: Tensor) -> Tensor:
         """Give logits (B,C,H,W) of the same dtype, at the size of the images.
 
         Args:
             logits: a network's scores (B,C,h,w) before the sigmoid or softmax, of any size.
-            images: the RGB images (B,3,H,W), in [0,1] unless ``mean`` and ``std`` say otherwise.
+            images: the guide (B,G,H,W), with any number of channels, in [0,1] unless ``mean`` and ``std`` say
+                otherwise.
         """
         check_maps(logits, "logits")
-        check_maps(images, "images", 3)
+        check_maps(images, "images")
         check_size(logits, "logits", "(B,C,h,w)", -4, images.size(0))
-        height, width = images.size(2), images.size(3)
         given = at_least_float32(logits)
         finite = given.clamp(min=-1e4)  # interpolation turns -inf into NaN
-        photos = self._in_unit_range(images.to(given.dtype))
-        masked = (given.detach().flatten(2).amax(2, keepdim=True) + 1e4).clamp(max=0)  # for a whole channel
-        if self.detail is None or self.multilabel or logits.size(1) == 1:
-            change = torch.addcmul(masked, self._change(finite, photos), self.gain())
-        else:
-            change = self._change_of_classes(finite, photos, masked)
-        refined = change.add_(enlarge(finite * self.gain(), height, width).flatten(2))
-        return refined.unflatten(2, [height, width]).to(logits.dtype)
+        masked = (given.detach().amax([2, 3], keepdim=True) + 1e4).clamp(max=0)  # for a whole channel
+        parts, guides = split_on_cpu(finite), split_on_cpu(self._in_unit_range(images.to(given.dtype)))
+        refined = join([self._refine(parts[index], guides[index]) for index in range(len(parts))])
+        return refined.add_(masked).to(logits.dtype).contiguous()
 
-    def _change(self, logits: Tensor, images: Tensor) -> Tensor:
-        """What to add (B,C,HW) to the enlarged logits of C separate objects."""
-        given, photos = split_on_cpu(logits), split_on_cpu(images)
-        return join([self._change_of_part(given[part], photos[part]) for part in range(len(given))])
-
-    def _change_of_part(self, logits: Tensor, images: Tensor) -> Tensor:
+    def _refine(self, logits: Tensor, images: Tensor) -> Tensor:
         height, width = images.size(2), images.size(3)
-        if self.detail is None:
-            return enlarge(self.harmonic_change(logits, images), height, width).flatten(2)
-        logits = logits.clamp(-32.0, 32.0)
-        start = self.harmonic_change(logits, images)
-        kept = (2 * self.strength() - 1).clamp(min=0).to(logits.dtype)
-        repeated = images.unsqueeze(1).expand(-1, logits.size(1), -1, -1, -1).flatten(0, 1)
-        change = self.detail(
-            logits.flatten(0, 1).unsqueeze(1), start.flatten(0, 1).unsqueeze(1), repeated, kept
-        )
-        belief = logits.flatten(2).sigmoid()
-        has_outline = 4 * (belief.amax(2, keepdim=True) - belief.amin(2, keepdim=True))
-        return change.reshape(logits.size(0), logits.size(1), -1) * has_outline.clamp(max=1)
+        if self.network is None:
+            change = enlarge(self.harmonic_change(logits, images) * self.gain(), height, width)
+            return change.add_(enlarge(logits * self.gain(), height, width))
+        else:  # TorchScript skips this branch only if it is one
+            working = resize(images, self.network.side(height), self.network.side(width))
+            if self.multilabel or logits.size(1) == 1:
+                return self._refine_objects(logits, images, working)
+            return self._refine_classes(logits, working, height, width)
 
-    def _change_of_classes(self, logits: Tensor, images: Tensor, masked: Tensor) -> Tensor:
-        """The same for classes. Each takes half its group's change, as the group opposite moves too."""
-        groups = min(logits.size(1), 4)
-        colours = colour_classes(logits, groups)
-        members = colours.unsqueeze(-1) == torch.arange(groups, device=logits.device)
-        change = self._change(group_margins(logits, colours, groups), images)
-        planes = pad(
-            change * (self.gain() / 2), [0, 0, 0, 1], value=1.0
-        )  # the ones spare a pass over all classes
-        return matmul(torch.cat([members.to(change.dtype), masked], 2), planes)
+    def _refine_objects(self, logits: Tensor, images: Tensor, working: Tensor) -> Tensor:
+        assert self.network is not None
+        height, width, axes = images.size(2), images.size(3), opponent_axes(images)
+        bounded = logits.clamp(-32.0, 32.0)
+        start = self.harmonic_change(bounded, working).flatten(0, 1).unsqueeze(1)
+        bounded = bounded.flatten(0, 1).unsqueeze(1)
+        given = summarise(bounded, bounded)
+        colours = mix(working, axes).unsqueeze(1).expand(-1, logits.size(1), -1, -1, -1).flatten(0, 1)
+        offset, slopes = self.network.of_object(given, start, colours)
 
-    def _outline_network(self, stages: int) -> OutlineNetwork:
-        return OutlineNetwork(4 * max(self.size // 10, 4), stages)
+        of_network, of_start = self._shares(given)
+        offset = enlarge(start * of_start, colours.size(2), colours.size(3)).addcmul(offset, of_network)
+        offset = offset.unflatten(0, [logits.size(0), logits.size(1)]).flatten(1, 2)
+        slopes = mix(slopes * of_network, axes.T).unflatten(0, [logits.size(0), logits.size(1)])
+        refined = enlarge(offset, height, width).add_(enlarge(logits * self.gain(), height, width))
+        for channel in range(images.size(1)):
+            slope = enlarge(slopes[:, :, channel], height, width)
+            refined = _add_product(refined, slope, images[:, channel].unsqueeze(1))
+        return refined
+
+    def _refine_classes(self, logits: Tensor, working: Tensor, height: int, width: int) -> Tensor:
+        assert self.network is not None
+        rows, columns = working.size(2), working.size(3)
+        lead = leads(logits).clamp(max=32.0)
+        nearby = candidates(lead, rows // 8, columns // 8)
+        allowed = resize(nearby, logits.size(2), logits.size(3))
+        behind = torch.where(allowed > 0, (logits - logits.amax(1, keepdim=True)).clamp(min=-32.0), -32.0)
+        given = summarise(behind, lead)
+        start = self.harmonic_change(behind + lead, working).relu() * enlarge(nearby, self.size, self.size)
+        change = self.network.of_classes(given, start, mix(working, opponent_axes(working)))
+
+        of_network, of_start = self._shares(given)
+        change = enlarge(channels_last(start * of_start), rows, columns).addcmul(change, of_network)
+        base = channels_last(without_slivers(logits, lead, allowed) * self.gain())
+        return enlarge(base, height, width).add_(enlarge(change, height, width))
+
+    def _shares(self, given: Given) -> tuple[Tensor, Tensor]:
+        """The factors (B,1,1,1) of the network's change and the harmonic one. With no outline both are 0."""
+        contrast = given.ballots.amax([2, 3], keepdim=True) - given.ballots.amin([2, 3], keepdim=True)
+        total = (2 * contrast.amax(1, keepdim=True)).clamp(max=1) * self.gain()
+        kept = total * (2 * self.strength() - 1).clamp(min=0)
+        return total - kept, kept
 
     def _in_unit_range(self, images: Tensor) -> Tensor:
-        if self.mean == [0.0, 0.0, 0.0] and self.std == [1.0, 1.0, 1.0]:
+        if not self.normalised:
             return images
-        return torch.stack([images[:, each] * self.std[each] + self.mean[each] for each in range(3)], 1)
+        count = images.size(1)
+        if len(self.mean) not in [1, count] or len(self.std) not in [1, count]:
+            raise ValueError(
+                f"expected one mean and one deviation, or one of each for the images' {count} channels, "
+                f"got {len(self.mean)} and {len(self.std)}"
+            )
+        mean, std = self.mean * count, self.std * count
+        return torch.stack([images[:, each] * std[each] + mean[each] for each in range(count)], 1)
 
     def harmonic_change(self, logits: Tensor, images: Tensor) -> Tensor:
         """``strength (h - logits)`` on the square of side ``size``, for images in [0,1]."""
         small, coarse = resize(images, self.size, self.size), resize(logits, self.size, self.size)
-        check_images(small)
-        red, green, blue = small.split(1, 1)  # opponent axes cost a fraction of Lab, with a bounded gradient
-        looks = torch.cat(
-            [(red + green + blue) / 3, red - green, (red + green) / 2 - blue, coarse.sigmoid()], 1
-        )
+        check_images(small.flatten(1, 2).unsqueeze(1).expand(-1, 3, -1, -1))  # the range of every channel
+        features = torch.cat([mix(small, opponent_axes(small)), coarse.sigmoid()], 1)
+        colours, channels = small.size(1), features.size(1)
 
-        scaled = looks * _per_channel(self.pixel_scales(), looks.size(1)).view(-1, 1, 1)
+        scaled = features * _per_channel(self.pixel_scales(), colours, channels).view(-1, 1, 1)
         shares, _, centres = self.superpixels.in_cells(scaled)
         grid = self.superpixels.grid_for(scaled)
-        means = pool_shares([looks, coarse], shares, grid)
-        nodes, values = means[..., : looks.size(1)], means[..., looks.size(1) :]
-        belief = nodes[..., 3:]
+        nodes, values = pool_shares([features, coarse], shares, grid).split([channels, logits.size(1)], -1)
+        belief = nodes[..., colours:]
         confidence = self.confidence() * (-self.doubt() * 4 * (belief * (1 - belief)).amax(-1)).exp()
-        solved = soft_harmonic_solve(self._affinity(nodes, centres), values, confidence)
+        places = pixel_positions(centres).flatten(2).mT * (centres.size(-1) / self.reach())
+        points = torch.cat([nodes * _per_channel(self.node_scales(), colours, channels), places], -1)
+        affinity = decay(squared_distances(points), 16.0)  # the factorisation multiplies many of them
+        solved = soft_harmonic_solve(affinity, values, confidence)
         return (paint_shares(solved, shares, grid, self.size, self.size) - coarse) * self.strength()
 
-    def _affinity(self, nodes: Tensor, grid: Tensor) -> Tensor:
-        places = pixel_positions(grid).flatten(2).mT * (grid.size(-1) / self.reach())
-        points = torch.cat([nodes * _per_channel(self.node_scales(), nodes.size(-1)), places], -1)
-        return decay(squared_distances(points), 16.0)  # the factorisation multiplies many of them
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        # What was trained with another network, or with none, keeps its maps only that way.
-        if f"{prefix}gain.raw" in state_dict:
-            stages = sum(f"{prefix}detail.stages.{index}.out.bias" in state_dict for index in range(3))
-            if not any(key.startswith(f"{prefix}detail.") for key in state_dict):
-                self.detail = None
-            elif self.detail is None or len(self.detail.stages) != stages:
-                self.detail = self._outline_network(stages).to(self.gain.raw)
-        super()._load_from_state_dict(state_dict, prefix, *rest)
+def _per_channel(scales: Tensor, colours: int, channels: int) -> Tensor:
+    """The third scale serves all further colour axes, and the fourth every belief."""
+    further = scales[2:3].expand(max(colours - 3, 0))
+    return torch.cat([scales[: min(colours, 3)], further, scales[3:].expand(channels - colours)])
 
 
-def _per_channel(scales: Tensor, channels: int) -> Tensor:
-    return torch.cat([scales[:3], scales[3:].expand(channels - 3)])
+def _add_product(total: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """In place, as the maps are as large as the photo; but vmap would then loop over the samples."""
+    return total.addcmul(first, second) if is_transformed(total) else total.addcmul_(first, second)
