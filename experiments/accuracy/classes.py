@@ -1,6 +1,11 @@
-"""``HarmonicRefiner`` beside its peers on the logits of networks with many classes."""
+"""``HarmonicRefiner`` beside its peers on the logits of networks with many classes.
 
-from collections.abc import Iterable, Iterator
+python -m experiments.accuracy.classes
+"""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +13,15 @@ import torch
 from PIL import Image
 from scipy.ndimage import maximum_filter, minimum_filter
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 import torchsal
 from experiments.common.datasets import data_folder, dataset
-from experiments.common.upsamplers import Upsampler
+from experiments.common.tables import publish, table
+from experiments.common.upsamplers import Upsampler, bilinear, dense_crf, guided_filter, refiner
 from experiments.training.network_errors import class_logits, validation_pairs
 from experiments.training.outline_cases import IGNORED
+from torchsal.nn import HarmonicRefiner
 
 
 class Case(NamedTuple):
@@ -31,7 +39,10 @@ def street_cases(data: str, network: str) -> Iterator[Case]:
 
 
 def object_cases(network: str) -> Iterator[Case]:
-    """A quarter of DUTS-val, with its objects sorted into classes."""
+    """A quarter of DUTS-val, with its objects sorted into classes.
+
+python -m experiments.accuracy.classes
+"""
     stored = class_logits()
     for index, pair in enumerate(validation_pairs(), -len(validation_pairs())):
         labels = torchsal.read_mask(pair.mask) * stored["kind"][index]
@@ -39,7 +50,10 @@ def object_cases(network: str) -> Iterator[Case]:
 
 
 def measure(upsample: Upsampler, cases: Iterable[Case]) -> tuple[float, float]:
-    """Mean IoU and boundary IoU: summed over the set for each class, then averaged over the classes."""
+    """Mean IoU and boundary IoU: summed over the set for each class, then averaged over the classes.
+
+python -m experiments.accuracy.classes
+"""
     totals = 0
     for logits, image, labels in cases:
         found, truth = upsample(logits, image)[0].argmax(0).numpy(), labels[0].numpy()
@@ -68,3 +82,49 @@ def _overlaps(
         for labels in (truth[in_found & in_truth & (found == truth)], found[in_found], truth[in_truth])
     )
     return common, first + second - common
+
+
+def trained_on(cases: Sequence[Case], steps: int = 1000, lr: float = 1e-3) -> HarmonicRefiner:
+    """A trainable refiner, after the plain loop that a user would write."""
+    random.seed(0)
+    layer = HarmonicRefiner(trainable=True)
+    optimiser = torch.optim.Adam(layer.parameters(), lr)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    for logits, image, labels in random.choices(cases, k=steps):
+        optimiser.zero_grad()
+        cross_entropy(layer(logits, image), labels, ignore_index=IGNORED).backward()
+        optimiser.step()
+        schedule.step()
+    return layer
+
+
+def compare() -> str:
+    networks = ("vit", "cnn")
+    columns = {
+        f"{data}, {network}": list(source(network))
+        for data, source in [
+            ("CamVid", partial(street_cases, "CamVid")),
+            ("CamVid-val", partial(street_cases, "CamVid-val")),
+            ("DUTS-val", object_cases),
+        ]
+        for network in networks
+    }
+    methods = {
+        "bilinear": bilinear,
+        "guided filter": partial(guided_filter, radius=0.01, eps=1e-4),
+        "DenseCRF": partial(dense_crf, reach=0.015, levels=10),
+        "`HarmonicRefiner`": refiner,
+        "the same, trained on CamVid-train": trained_on(
+            [case for network in networks for case in street_cases("CamVid-train", network)]
+        ),
+    }
+    with torch.no_grad():
+        rows = [
+            [name, *("{:.3f} / {:.3f}".format(*measure(method, cases)) for cases in columns.values())]
+            for name, method in methods.items()
+        ]
+    return table(["", *columns], rows)
+
+
+if __name__ == "__main__":
+    publish("refiner.md", "classes", compare())

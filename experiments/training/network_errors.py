@@ -95,7 +95,7 @@ def backbone_features(name: str, pairs: Sequence[Pair]) -> list[Tensor]:
 
 @torch.enable_grad()
 def linear_head(features: list[Tensor], shares: Tensor, steps: int = 600) -> Tensor:
-    """The logits of all the photos, from a head fitted to the classes' ``shares`` of the first ones' pixels."""
+    """The logits of all the photos, from a head fitted to the classes' ``shares`` of the first ones."""
     heads = nn.ModuleList(nn.Conv2d(stage.size(1), shares.size(1), 1) for stage in features)
     size, optimiser = features[0].shape[2:], torch.optim.Adam(heads.parameters())
 

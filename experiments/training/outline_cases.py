@@ -1,4 +1,4 @@
-"""What the refiner learns from: parts of photos, their masks or mattes, and logits with many kinds of error."""
+"""What the refiner learns from: parts of photos, their masks, and logits with many kinds of error."""
 
 import math
 import random
@@ -186,7 +186,7 @@ def _right_logits(alpha: Tensor, size: int) -> Tensor:
 
 
 def _mosaic(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-    """An image of five surfaces, as fields, silhouettes and thin things, and each one's share (5,SIDE,SIDE)."""
+    """Five surfaces, as fields, silhouettes and thin things, and each one's share (5,SIDE,SIDE)."""
     image, shares = _surface(examples, 0.4), torch.eye(5)[0].view(5, 1, 1)
     for index in range(1, 5):
         shape = _choose({"field": 3, "silhouette": 3} if index < 3 else {"silhouette": 1, "thin": 2})
