@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 import torchsal
-from experiments.common.datasets import data_folder, dataset
+from experiments.common.datasets import data_folder
 from experiments.common.tables import publish, table
 from experiments.common.upsamplers import Upsampler, bilinear, dense_crf, guided_filter, refiner
 from experiments.training.network_errors import class_logits, validation_pairs
@@ -32,17 +32,18 @@ class Case(NamedTuple):
 
 def street_cases(data: str, network: str) -> Iterator[Case]:
     """The photos of a part of CamVid, with the stored logits of ``"vit"`` or ``"cnn"``."""
-    for pair in dataset(data).pairs:
-        logits = torch.from_numpy(np.load(data_folder(data) / network / f"{pair.name}.npy")).float()
-        labels = torch.from_numpy(np.array(Image.open(pair.mask))).long()
-        yield Case(logits[None], torchsal.read_image(pair.image)[None], labels[None])
+    folder = data_folder(data)
+    for path in sorted((folder / "images").iterdir()):
+        logits = torch.from_numpy(np.load(folder / network / f"{path.stem}.npy")).float()
+        labels = torch.from_numpy(np.array(Image.open(folder / "masks" / f"{path.stem}.png"))).long()
+        yield Case(logits[None], torchsal.read_image(path)[None], labels[None])
 
 
 def object_cases(network: str) -> Iterator[Case]:
     """A quarter of DUTS-val, with its objects sorted into classes.
 
-python -m experiments.accuracy.classes
-"""
+    python -m experiments.accuracy.classes
+    """
     stored = class_logits()
     for index, pair in enumerate(validation_pairs(), -len(validation_pairs())):
         labels = torchsal.read_mask(pair.mask) * stored["kind"][index]
@@ -52,8 +53,8 @@ python -m experiments.accuracy.classes
 def measure(upsample: Upsampler, cases: Iterable[Case]) -> tuple[float, float]:
     """Mean IoU and boundary IoU: summed over the set for each class, then averaged over the classes.
 
-python -m experiments.accuracy.classes
-"""
+    python -m experiments.accuracy.classes
+    """
     totals = 0
     for logits, image, labels in cases:
         found, truth = upsample(logits, image)[0].argmax(0).numpy(), labels[0].numpy()

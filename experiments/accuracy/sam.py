@@ -34,7 +34,9 @@ def segment(image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     places = mask[0].nonzero().flip(1)
     box = torch.cat([places.amin(0), places.amax(0)]).tolist()
     inputs = processor(image.mul(255).round().byte(), input_boxes=[[box]], return_tensors="pt")
-    logits = model(inputs["pixel_values"], input_boxes=inputs["input_boxes"], multimask_output=False).pred_masks
+    logits = model(
+        inputs["pixel_values"], input_boxes=inputs["input_boxes"], multimask_output=False
+    ).pred_masks
     sizes = inputs["original_sizes"], inputs["reshaped_input_sizes"]
     return logits[0], processor.post_process_masks(logits, *sizes, binarize=False)[0]
 
@@ -49,7 +51,9 @@ def refine(logits: Tensor, image: Tensor) -> Tensor:
 def scores(logits: Tensor, matte: Tensor, unknown: Tensor) -> list[float]:
     """IoU, boundary IoU and the alpha error. On ``unknown`` pixels, whatever was found is right."""
     found = logits > 0
-    overlaps = saliency_scores(found.float(), torch.where(unknown, found, matte > 0.5), ["iou", "boundary_iou"])
+    overlaps = saliency_scores(
+        found.float(), torch.where(unknown, found, matte > 0.5), ["iou", "boundary_iou"]
+    )
     return [*map(float, overlaps.values()), float((logits.sigmoid() - matte).abs()[~unknown].mean())]
 
 

@@ -8,7 +8,8 @@ from torch.nn import functional as F
 
 from experiments.training.mattes import SIDE
 from experiments.training.outline_cases import IGNORED, Batch
-from torchsal._ops.resampling import enlarge, resize
+from torchsal._ops.resampling import enlarge, resize, resize_nearest
+from torchsal.nn.refiner.colours import differences
 from torchsal.nn.refiner.layer import HarmonicRefiner
 from torchsal.nn.refiner.network import OutlineNetwork
 
@@ -74,13 +75,16 @@ class Student(HarmonicRefiner):
             1, labels.flatten(1), known.flatten(1).float()
         )
         rarity = (areas / SIDE**2 + 0.01).rsqrt().gather(1, labels.flatten(1)).view_as(labels)
-        band = F.max_pool2d(labels.float(), 7, 1, 3) != -F.max_pool2d(-labels.float(), 7, 1, 3)
-        weight = known * rarity * (1 + band)
-        wrong = enlarge(batch.logits, SIDE, SIDE).argmax(1, keepdim=True) != labels
+        edges = sum(steps.abs() for steps in differences(labels.float()))
+        band = enlarge(F.avg_pool2d(edges, 2), SIDE, SIDE) > 0
+        weight = known * rarity * (1 + 2 * band)
+        bilinear = enlarge(batch.logits, SIDE, SIDE)
+        wrong = bilinear.gather(1, labels) < bilinear.amax(1, keepdim=True)
 
         error = _mean(_class_error(refined, labels) * weight)
         for draft in self.drafts:
-            error = error + 0.1 * _mean(_class_error(enlarge(draft, SIDE, SIDE), labels) * weight)
+            target, share = (resize_nearest(each, *draft.shape[2:]) for each in (labels.float(), weight))
+            error = error + 0.1 * _mean(_class_error(draft, target.long()) * share)
         return (error / (_mean(wrong * weight) + 0.2 * _mean(band * weight) + 0.01)).mean()
 
 

@@ -116,7 +116,7 @@ class HarmonicRefiner(nn.Module):
         masked = (given.detach().amax([2, 3], keepdim=True) + 1e4).clamp(max=0)  # for a whole channel
         parts, guides = split_on_cpu(finite), split_on_cpu(self._in_unit_range(images.to(given.dtype)))
         refined = join([self._refine(parts[index], guides[index]) for index in range(len(parts))])
-        return refined.add_(masked).to(logits.dtype).contiguous()
+        return refined.add_(masked).to(logits.dtype)
 
     def _refine(self, logits: Tensor, images: Tensor) -> Tensor:
         height, width = images.size(2), images.size(3)
@@ -162,8 +162,8 @@ class HarmonicRefiner(nn.Module):
 
         of_network, of_start = self._shares(given)
         change = enlarge(channels_last(start * of_start), rows, columns).addcmul(change, of_network)
-        base = channels_last(without_slivers(logits, lead, allowed) * self.gain())
-        return enlarge(base, height, width).add_(enlarge(change, height, width))
+        base = without_slivers(logits, lead, allowed) * self.gain()
+        return enlarge(base, height, width).add_(enlarge(change.contiguous(), height, width))
 
     def _shares(self, given: Given) -> tuple[Tensor, Tensor]:
         """The factors (B,1,1,1) of the network's change and the harmonic one. With no outline both are 0."""

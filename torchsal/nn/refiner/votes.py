@@ -13,8 +13,6 @@ from torchsal.nn.refiner.classes import Given, ballots_of, leads, length
 from torchsal.nn.refiner.colours import differences, guide_features
 from torchsal.nn.refiner.trunk import Trunk, channels_last
 
-BLOCK, WINDOW = 4, 6  # a block of 4x4 pixels, which is 2x2 cells, hears the 6x6 cells around it
-
 
 class Poll(NamedTuple):
     """What a stage hands on. Its pixels are the cells of the next."""
@@ -81,11 +79,11 @@ def count_votes(
     the cell's own ``precisions`` (B,D,h,w) between its features (B,D,h,w) and the pixel's (B,D,2h,2w).
     """
     batch, rows, columns = cells.size(0), cells.size(2) // 2, cells.size(3) // 2
-    # The squared distance as a product, so that each block is two small matrix products.
+    # Each block of 4x4 pixels hears the 6x6 cells around it, by two small matrix products.
     scaled = precisions * cells
     keys = torch.cat([precisions, -2 * scaled, (scaled * cells).sum(1, keepdim=True)], 1) / -math.log(2)
     queries = torch.cat([pixels.square(), pixels, torch.ones_like(pixels[:, :1])], 1)
-    queries = queries.unflatten(3, [columns, BLOCK]).unflatten(2, [rows, BLOCK]).permute(0, 2, 4, 3, 5, 1)
+    queries = queries.unflatten(3, [columns, 4]).unflatten(2, [rows, 4]).permute(0, 2, 4, 3, 5, 1)
     powers = matmul(queries.flatten(3, 4).flatten(0, 2), _windows(keys).mT).add_(_window_powers(cells))
     weights = powers.clamp(min=-40.0).exp2_()  # underflow would make the products many times slower
     sums = matmul(weights, _windows(torch.cat([ballots * voices, voices], 1)))
@@ -97,24 +95,24 @@ def count_votes(
 
 def _from_blocks(blocks: Tensor, batch: int, rows: int, columns: int) -> Tensor:
     """(B rows columns,16,C) as maps (B,C,4 rows,4 columns)."""
-    blocks = blocks.unflatten(1, [BLOCK, BLOCK]).unflatten(0, [batch, rows, columns])
+    blocks = blocks.unflatten(1, [4, 4]).unflatten(0, [batch, rows, columns])
     return blocks.transpose(2, 3).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
 
 
 def _windows(cells: Tensor) -> Tensor:
     """The cells (B,D,h,w) around each block, (B h/2 w/2,36,D), with zeros beyond the image."""
     padded = pad(cells.permute(0, 2, 3, 1), [0, 0, 2, 2, 2, 2])
-    steps = torch.arange(WINDOW, device=cells.device)
+    steps = torch.arange(6, device=cells.device)
     rows = 2 * torch.arange(cells.size(2) // 2, device=cells.device).view(-1, 1, 1, 1) + steps.view(-1, 1)
     columns = 2 * torch.arange(cells.size(3) // 2, device=cells.device).view(-1, 1, 1) + steps
     index = rows * padded.size(2) + columns
     found = padded.flatten(1, 2).index_select(1, index.flatten())
-    return found.unflatten(1, [index.size(0) * index.size(1), WINDOW * WINDOW]).flatten(0, 1)
+    return found.unflatten(1, [index.size(0) * index.size(1), 36]).flatten(0, 1)
 
 
 def _window_powers(like: Tensor) -> Tensor:
     """The log2 (16,36) of a window that ends within every pixel's 6x6 cells, so no block shows."""
-    places = torch.arange(WINDOW, device=like.device, dtype=like.dtype)
-    gaps = places - (places[:BLOCK].unsqueeze(1) / 2 + 1.75)
+    places = torch.arange(6, device=like.device, dtype=like.dtype)
+    gaps = places - (places[:4].unsqueeze(1) / 2 + 1.75)
     powers = (1 - (gaps / 2.75).square()).clamp(min=1e-12).log2()
-    return (powers.view(BLOCK, 1, WINDOW, 1) + powers.view(BLOCK, 1, WINDOW)).flatten(2).flatten(0, 1)
+    return (powers.view(4, 1, 6, 1) + powers.view(4, 1, 6)).flatten(2).flatten(0, 1)
