@@ -5,7 +5,6 @@ TORCHSAL_DATA=DATA python -m experiments.train_shipped refiner compact deep fuse
 
 import argparse
 import shutil
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -15,7 +14,6 @@ import torchsal
 from experiments.common.datasets import data_folder
 from experiments.training import compact, deep, deep_fast, refiner
 from torchsal.cli import fit
-from torchsal.models.fused.cues import CUES
 from torchsal.models.registry import SHIPPED
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -23,35 +21,21 @@ SCRIPTS = {
     "compact": compact.train,
     "deep": deep.train,
     "deep-fast": deep_fast.train,
-    "refiner": partial(refiner.train, 3),
-    "refiner-1": partial(refiner.train, 1),
+    "refiner": refiner.train,
 }  # beyond what a config can say
-ABLATIONS: dict[str, tuple[str, str | None, list[str] | None]] = {
-    "the encoder alone": ("fused-encoder", None, None),
-    "with all four layers": ("fused-ablation", "fused-all", list(CUES)),
-    **{
-        f"without {left_out}": (
-            "fused-ablation",
-            f"fused-no-{left_out}",
-            [name for name in CUES if name != left_out],
-        )
-        for left_out in CUES
-    },
-}
 
 
-def train(config: str, run: str | None = None, layers: list[str] | None = None) -> Path:
+def train(config: str) -> Path:
     """Run a config to its end, from where it stopped if it has run before, and give the best weights."""
-    path, out = CONFIGS / f"{config}.yaml", Path("runs") / (run or config)
+    path, out = CONFIGS / f"{config}.yaml", Path("runs") / config
     finished = out / "finished"
     if finished.exists() and finished.read_text() != path.read_text():
         raise SystemExit(f"{out} was trained with another version of {path}; remove it to train again")
     if not finished.exists():
         arguments = [f"--config={path}", f"--out={out}", "--resume"]
         arguments += [f"--data.{part}={data_folder(f'DUTS-{part}')}" for part in ("train", "val")]
-        settings = yaml.safe_load(path.read_text())
-        if config in ("fused", "fused-ablation"):
-            options = settings.get("options", {}) | ({} if layers is None else {"layers": layers})
+        if config == "fused":
+            options = yaml.safe_load(path.read_text()).get("options", {})
             arguments.append(f"--weights={with_trained_encoder(options, out / 'start.pt')}")
         fit.main(arguments)
         finished.write_text(path.read_text())

@@ -37,7 +37,7 @@ class UsersNetwork(nn.Module):
         super().__init__()
         self.shrink, self.offsets = 0.5, []
         self.head = nn.Sequential(nn.Conv2d(3, 8, 4, 4), torchsal.nn.SaliencyContext(8), nn.Conv2d(8, 1, 1))
-        self.refiner = torchsal.nn.HarmonicRefiner(size=48, grid=6, stages=1)
+        self.refiner = torchsal.nn.HarmonicRefiner(size=48, grid=6)
 
     def forward(self, images):
         logits = self.head(interpolate(images, scale_factor=self.shrink, mode="bilinear"))

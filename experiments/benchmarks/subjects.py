@@ -110,10 +110,6 @@ IMAGE_LAYERS = Group(
     PHOTO_SIZES,
     {
         "HarmonicRefiner": (layers.HarmonicRefiner, lambda size: (activations(size, 1), images(size))),
-        "HarmonicRefiner(size=100,grid=10,stages=1)": (
-            lambda: layers.HarmonicRefiner(size=100, grid=10, stages=1),
-            lambda size: (activations(size, 1), images(size)),
-        ),
         "SLIC": (lambda: layers.SLIC(grid=(15, 20)), _photos),
         "SuperpixelPool": (
             lambda: layers.SuperpixelPool(count=300),

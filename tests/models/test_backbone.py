@@ -5,6 +5,7 @@ import pytest
 import timm
 import torch
 from torch.testing import assert_close
+from torchvision.transforms.functional import normalize
 
 import torchsal
 from torchsal.models.parts.backbone import Backbone
@@ -98,7 +99,7 @@ def test_other_transformers_give_their_features_and_attention(name, size):
 
     last.fused_attn = True
     with mock.patch("torch.nn.functional.scaled_dot_product_attention", note):
-        tokens = transformer.forward_features((images - backbone.mean) / backbone.std)
+        tokens = transformer.forward_features(normalize(images, backbone.mean, backbone.std))
     assert_close(features[-1].flatten(2).mT, tokens[:, -16:], atol=1e-4, rtol=0)
     assert_close(attention.exp().flatten(2), seen[-1][:, :, 0] * 16, atol=1e-4, rtol=1e-3)
 

@@ -71,6 +71,8 @@ def test_a_partial_load_changes_no_structure():
 
 
 def test_a_refiners_state_dict():
+    with pytest.raises(RuntimeError, match=r"HarmonicRefiner\(detail=False\)"):
+        HarmonicRefiner().load_state_dict(torch.load(FIRST / "refiner.pt"))
     refiner = HarmonicRefiner(detail=False)
     refiner.load_state_dict(torch.load(FIRST / "refiner.pt"), strict=True)
     assert difference(reddish(refiner), FIRST / "refiner.png") < 0.005

@@ -143,9 +143,6 @@ def _with_weights(name: str, path: Path, given: dict[str, Any]) -> Any:
     model = _build(name, options | given)
     if given and "preset" in model.recipe[1]:
         state = state | _constants_set_by(given, model, _build(name, options), state)
-    if model.recipe[1].get("outline_stages") != stored["options"].get("outline_stages"):
-        own = {key: value for key, value in model.state_dict().items() if key.startswith("refiner.detail.")}
-        state = {key: value for key, value in state.items() if not key.startswith("refiner.detail.")} | own
     try:
         model.load_state_dict(state)
     except RuntimeError as error:

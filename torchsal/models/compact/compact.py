@@ -29,7 +29,7 @@ class Compact(RefinedDetector):
             raise ValueError(f"expected a size that is a multiple of 16, got {size}")
         super().__init__(size)
         self.network = Network()
-        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard, stages=1)
+        self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard)
 
     def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
         # Where a small network is unsure, it errs differently on the mirror image.

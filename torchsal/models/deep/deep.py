@@ -37,7 +37,7 @@ class Deep(BackboneDetector):
         precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
         block: end the head's attention with a ``SaliencyContext``.
         frame: crop plain margins away first, so that a padded photo's object keeps its size.
-        outline_stages: the stages of the refiner's network. 1 needs sharp logits, and 0 leaves it out.
+        outline_stages: 0 leaves out the refiner's network, and 1 and 3 both keep it.
     """
 
     source: Tensor
@@ -77,7 +77,7 @@ class Deep(BackboneDetector):
         self.context = Context(channels[self.fine :], width, depth, block, hard)
         self.detail = Detail(width, channels[: self.fine], detail)
         self.refiner = HarmonicRefiner(
-            size=10 * grid, grid=grid, hard=hard, detail=outline_stages > 0, stages=outline_stages or 3
+            size=10 * grid, grid=grid, hard=hard, detail=outline_stages > 0
         ).requires_grad_(self.refine)
 
     def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
@@ -113,5 +113,4 @@ register(
     detail=32,
     grid=10,
     block=False,
-    outline_stages=1,
 )(Deep)

@@ -28,7 +28,7 @@ class RefinedDetector(Detector):
     @property
     def map_kind(self) -> str:  # type: ignore[override]
         """Only the refiner's network gives a matte."""
-        return "fine" if self.refine and self.get_submodule("refiner").detail else "coarse"
+        return "fine" if self.refine and self.get_submodule("refiner").network else "coarse"
 
     def forward(self, images: Tensor) -> Tensor:
         """Give the saliency maps (B,1,H,W), from 0 to 1.

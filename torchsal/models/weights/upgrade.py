@@ -23,7 +23,8 @@ def upgrade(record: Mapping[str, Any]) -> dict[str, Any]:
         if version == 1 and options["refine"]:
             options["refine"] = "working"  # its refiner never saw the photo itself
         if version == 2 and state:  # its state decided this, whatever the option said
-            options["outline_stages"] = sum(f"refiner.detail.stages.{n}.out.bias" in state for n in range(3))
+            has_network = any(key.startswith("refiner.detail.") for key in state)
+            options["outline_stages"] = options["outline_stages"] if has_network else 0
     return {"format_version": FORMAT_VERSION, "model": name, "options": options, "state_dict": state}
 
 

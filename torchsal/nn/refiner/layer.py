@@ -17,6 +17,7 @@ from torchsal.nn.constrained import Fraction, Positive
 from torchsal.nn.refiner.classes import Given, candidates, leads, summarise, without_slivers
 from torchsal.nn.refiner.colours import mix, opponent_axes
 from torchsal.nn.refiner.network import OutlineNetwork
+from torchsal.nn.refiner.stored import explain_missing_network, swap_earlier_network
 from torchsal.nn.refiner.trunk import channels_last
 from torchsal.nn.superpixels import SLIC
 
@@ -80,8 +81,8 @@ class HarmonicRefiner(nn.Module):
         size = (8 * grid if detail else 240) if size is None else size
         if not (len(mean) and len(std) and min(std) > 0):
             raise ValueError(f"expected means, and deviations above 0, got {mean} and {std}")
-        if not 1 <= grid <= size:
-            raise ValueError(f"expected a grid from 1 to the size, {size}, got {grid}")
+        if not 1 <= grid <= min(size, 90):  # a dense solve takes up to 8192 nodes
+            raise ValueError(f"expected a grid from 1 to the size, {size}, and at most 90, got {grid}")
         if stages not in (1, 3):
             raise ValueError(f"expected 1 or 3 stages, got {stages}")
         if trainable and not detail:
@@ -99,6 +100,9 @@ class HarmonicRefiner(nn.Module):
         self.gain = Positive(1.0)
         self.multilabel = multilabel
         self.network = OutlineNetwork(trainable).load_shipped() if detail else None
+        if detail:
+            self.register_load_state_dict_pre_hook(swap_earlier_network)
+            self.register_load_state_dict_post_hook(explain_missing_network)
 
     def forward(self, logits: Tensor, images: Tensor) -> Tensor:
         """Give logits (B,C,H,W) of the same dtype, at the size of the images.
