@@ -50,6 +50,15 @@ def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
     return torch.ops.aten._upsample_nearest_exact2d(maps, [height, width])
 
 
+def pixel_shuffle(maps: Tensor, factor: int) -> Tensor:
+    """PyTorch's own, which gives an empty batch the wrong shape."""
+    if is_fixed([maps.size(0)]) and maps.size(0) == 0:
+        return maps.reshape(
+            0, maps.size(1) // (factor * factor), maps.size(2) * factor, maps.size(3) * factor
+        )
+    return torch.pixel_shuffle(maps, factor)
+
+
 def sample(maps: Tensor, at: Tensor) -> Tensor:
     """Read (B,C,H,W) bilinearly at the places (B,h,w,2), as x and y from -1 to 1; the border repeats."""
     if not (lacks_resampling_gradient(maps) or lacks_resampling_gradient(at)):

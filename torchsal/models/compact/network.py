@@ -2,10 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from torchsal._ops.maps import pixel_positions
-from torchsal._ops.resampling import enlarge
+from torchsal._ops.resampling import enlarge, pixel_shuffle
 from torchsal.models.parts.attention import AttentionBlock
 
 WIDTHS = (32, 64, 128)  # at a quarter, an eighth and a sixteenth of the size
@@ -45,7 +44,7 @@ class Network(nn.Module):
         cells = self.blocks(cells.permute(0, 2, 3, 1) + position).permute(0, 3, 1, 2)
         eighth = self.merge_eighth(eighth + enlarge(self.to_eighth(cells), eighth.size(2), eighth.size(3)))
         quarter = quarter + enlarge(self.to_quarter(eighth), quarter.size(2), quarter.size(3))
-        return F.pixel_shuffle(self.logits(self.merge_quarter(quarter)), 2), cells
+        return pixel_shuffle(self.logits(self.merge_quarter(quarter)), 2), cells
 
 
 class _Residual(nn.Module):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from torchsal._ops.maps import pixel_positions
-from torchsal._ops.resampling import enlarge, resize
+from torchsal._ops.resampling import enlarge, pixel_shuffle, resize
 from torchsal.models.parts.attention import AttentionBlock, channels_first, channels_last
 from torchsal.nn import SaliencyContext
 
@@ -54,7 +54,7 @@ class Detail(nn.Module):
         self.logits = nn.Conv2d(channels, 4, 3, padding=1)
 
     def forward(self, cells: Tensor, fine: list[Tensor], images: Tensor) -> Tensor:
-        maps = F.pixel_shuffle(self.unfold(cells), 4)
+        maps = pixel_shuffle(self.unfold(cells), 4)
         side = maps.size(-1)
         colours = (resize(images, 2 * side, 2 * side) * 4 - 2).to(cells.dtype)
         maps = maps + self.stem(colours.contiguous(memory_format=torch.channels_last))
@@ -62,4 +62,4 @@ class Detail(nn.Module):
             projected = skip(fine[index])
             maps = maps + enlarge(F.group_norm(projected, 1), side, side) * 0.5
         maps = maps + self.spread(self.mix(maps.relu()).relu())
-        return F.pixel_shuffle(self.logits(maps.relu()), 2)
+        return pixel_shuffle(self.logits(maps.relu()), 2)

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, pixel_shuffle
+from torch.nn.functional import avg_pool2d
 
-from torchsal._ops.resampling import enlarge, resize
+from torchsal._ops.resampling import enlarge, pixel_shuffle, resize
 from torchsal.nn.refiner.classes import Given, ballots_of
 from torchsal.nn.refiner.colours import class_moments, colour_classifier, edge_strength, missing_share
 from torchsal.nn.refiner.trunk import Trunk

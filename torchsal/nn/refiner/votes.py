@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, pixel_shuffle, softplus
+from torch.nn.functional import pad, softplus
 
 from torchsal._ops.linalg import matmul
-from torchsal._ops.resampling import enlarge, resize
+from torchsal._ops.resampling import enlarge, pixel_shuffle, resize
 from torchsal.nn.refiner.classes import Given, ballots_of, leads, length
 from torchsal.nn.refiner.colours import differences, guide_features
 from torchsal.nn.refiner.trunk import Trunk, channels_last
