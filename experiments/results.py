@@ -7,6 +7,7 @@ from experiments.accuracy import (
     ablate_context,
     ablate_deep,
     baselines,
+    few_shot,
     outlines,
     papers,
     robustness,
@@ -31,6 +32,7 @@ TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "outlines": ("results.md", lambda _: outlines.compare()),
     "robustness": ("results.md", lambda _: robustness.compare()),
     "context": ("results.md", lambda _: ablate_context.compare()),
+    "few-shot": ("few-shot.md", lambda _: few_shot.compare()),
     "slic": ("results.md", lambda _: slic_accuracy.compare()),
     **{name: ("methods.md", make) for name, make in papers.TABLES.items()},
 }
