@@ -78,8 +78,8 @@ def test_a_refiners_state_dict():
     assert difference(reddish(refiner), FIRST / "refiner.png") < 0.005
 
 
-@pytest.mark.parametrize("name", ["chm", "fused-fast", "network"])
-def test_a_model_and_a_users_network(name):
-    module = UsersNetwork().eval() if name == "network" else torchsal.create_model(name, weights="untrained")
+@pytest.mark.parametrize("name", ["chm", "fused-fast"])
+def test_one_of_the_same_defaults(name):
+    module = torchsal.create_model(name, weights="untrained")
     module.load_state_dict(torch.load(SECOND / f"{name}-state.pt"), strict=True)
     assert difference(module, SECOND / f"{name}-state.png") < 0.005

@@ -19,10 +19,11 @@ from torchsal.cli import main
 
 STORED = Path(__file__).parent / "stored"
 RELEASES = sorted(path.name for path in STORED.iterdir())
+SWAPPED = ["0.2.0/compact", "0.2.0/deep-fast", "0.2.0/deep"]  # see test_swapped_network.py
 WEIGHT_FILES = sorted(
     f"{path.parent.name}/{path.stem}"
     for path in STORED.glob("*/*.pt")
-    if not path.stem.endswith(("refiner", "-state"))
+    if not path.stem.endswith(("refiner", "-state")) and f"{path.parent.name}/{path.stem}" not in SWAPPED
 )
 
 
