@@ -9,6 +9,7 @@ from tests.toys import Toy
 from torchsal.apps import process_files
 from torchsal.apps.planning import Plan
 from torchsal.data.files.results import LEDGER
+from torchsal.data.pairs import find_pairs
 
 MODEL = Toy().eval()
 
@@ -144,3 +145,24 @@ def test_what_cannot_work_is_refused(inputs, out, message):
     Path("notes").touch()
     with pytest.raises((ValueError, OSError), match=message):
         Plan(inputs, out)
+
+
+@pytest.mark.parametrize("option", ["overwrite", "skip_existing"])
+def test_a_photo_that_took_the_name_of_a_result_is_neither_replaced_nor_passed_over(option):
+    make("in/x.jpg")
+    run(["in"], "in")
+    make("in/x.png")
+    with pytest.raises(ValueError, match="may now be a photo"):
+        run(["in"], "in", **{option: True})
+
+
+def test_own_maps_are_neither_the_masks_nor_the_photos_of_a_data_set():
+    make("alone/x.jpg", "set/images/x.jpg")
+    run(["alone"], "alone")
+    with pytest.raises(ValueError, match="png is a result of torchsal's, and no true mask"):
+        find_pairs("alone")
+    run(["set/images"], "set/masks")  # which says what they are meant for
+    run(["set/images"], "set/images/maps")
+    assert [(pair.image, pair.mask) for pair in find_pairs("set")] == [
+        (Path("set/images/x.jpg"), Path("set/masks/x.png"))
+    ]

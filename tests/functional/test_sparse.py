@@ -169,3 +169,10 @@ def test_a_large_region_behind_weak_edges_is_within_the_tolerance(floor):
     weights = (square.flatten()[edges[0]] == square.flatten()[edges[1]]) + floor
     result = sparse_harmonic_solve(edges, weights, torch.ones(200 * 200, 1).double(), labeled.flatten())
     assert (result - 1).abs().max() < 1e-6
+
+
+def test_an_empty_batch_gives_an_empty_result():
+    weights = torch.ones(7, requires_grad=True)
+    solved = sparse_harmonic_solve(grid_edges(2, 3), weights, torch.rand(0, 6, 2), torch.ones(6))
+    solved.sum().backward()
+    assert solved.shape == (0, 6, 2) and not weights.grad.any()

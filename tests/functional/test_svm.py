@@ -135,6 +135,7 @@ def test_classes_and_queries_are_those_of_ridge_regression(samples, width):
     ridge = Ridge(alpha=1 / 2.0).fit(features + 5, labels, weights.numpy())
     decisions = LSSVM(2.0)(features + 5, labels, weights, queries=queries).detach()
     assert decisions.shape == (2, 7, 3)
+    assert_close(LSSVM(2.0)(features.expand(2, -1, -1) + 5, labels, weights, queries=queries), decisions)
     np.testing.assert_allclose(decisions[1], ridge.predict(queries[1]), atol=1e-5)
 
 

@@ -1,5 +1,6 @@
 import inspect
 import pydoc
+from functools import partial
 from typing import Literal
 
 import pytest
@@ -70,6 +71,8 @@ def test_a_new_model_needs_only_annotations(options, message):
     def build(depth: int, grid: int | None, heads: tuple[int, ...], gain: float, edge: Edge):
         pass
 
+    check_options("theirs", build, {"depth": 50, "gain": -1.0})
+    build.__module__ = "torchsal.models.new"
     check_options("new", build, {"depth": 16, "grid": None, "heads": [1, 2], "gain": 3, "edge": "zero"})
     with pytest.raises(ValueError, match=message):
         check_options("new", build, options)
@@ -114,5 +117,7 @@ def test_a_preset_wins_over_a_weight_files_defaults(tmp_path):
     ],
 )
 def test_an_option_that_would_be_ignored_is_refused(name, options):
-    with pytest.raises(ValueError, match=f"option {list(options)[-1]} has no effect"):
-        torchsal.create_model(name, **options)
+    for build in (partial(torchsal.create_model, name), MODELS[name].build):
+        with pytest.raises(ValueError, match=f"option {list(options)[-1]} has no effect"):
+            build(**options)
+    assert torchsal.create_model(name, release="0.2.0", **options).recipe[1].items() >= options.items()

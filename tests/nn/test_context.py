@@ -118,3 +118,9 @@ def test_it_learns_to_mend_a_guess_of_several_classes():
         optimiser.step()
     features, guess, labels = with_classes(32)
     assert (readout(block(features, guess)).argmax(1) == labels).float().mean() > 0.85
+
+
+@pytest.mark.parametrize("live", [1, 9])
+def test_a_few_live_channels_are_no_outliers(live):
+    features = F.pad(torch.randn(1, live, 16, 16), [0, 0, 0, 0, 0, 64 - live])
+    assert (SaliencyContext(64, grid=8)(features) - features).std() > 0.003 * features.std()

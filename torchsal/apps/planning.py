@@ -10,10 +10,8 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from torchsal.data.files.finding import IMAGE_SUFFIXES, find_images
-from torchsal.data.files.results import Origin, Results, digest
+from torchsal.data.files.results import NO_PHOTOS, Origin, Results, digest
 from torchsal.data.files.writing import WRITABLE_SUFFIXES
-
-NO_PHOTOS = ("map", "mask", "overlay", "report")  # unlike a crop or a cut-out, which may be worked on further
 
 
 class Job(NamedTuple):
@@ -119,9 +117,14 @@ class Plan:
                 continue
             sources = [other for other in namesakes[file.stem] if other != file]
             in_the_way = out_is_inside and out in file.resolve().parents
+            origin = own.origin(file.name)
             if out == folder.resolve():
                 in_the_way = any(other.parent == file.parent for other in sources)
-            origin = own.origin(file.name)
+                if in_the_way and origin is None:
+                    raise ValueError(
+                        f"{file} has changed since torchsal wrote it, and may now be a photo; "
+                        "rename or delete it, or choose another --out"
+                    )
             if in_the_way or (
                 origin and (origin.job in NO_PHOTOS or origin.inputs & set(map(digest, sources)))
             ):

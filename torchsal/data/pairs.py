@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from torchsal.data.files.decoding import decode, note_further_frames
 from torchsal.data.files.images import read_map
+from torchsal.data.files.results import NO_PHOTOS, Results
 from torchsal.data.layouts import find_photos_and_masks, list_files
 from torchsal.data.masks import read_labels
 
@@ -70,7 +71,18 @@ def find_pairs(
     if not mask_files:
         raise ValueError(f"found no masks in {masks or folder}")
 
-    faults: list[str] = []
+    results, folders = cache(Results), {path.parent for path in photo_files}
+
+    def job(path: Path) -> str | None:
+        origin = results(path.parent).origin(path.name)
+        return origin.job if origin else None
+
+    photo_files = {path: name for path, name in photo_files.items() if job(path) not in NO_PHOTOS}
+    faults = [
+        f"{path} is a result of torchsal's, and no true mask"
+        for path in mask_files
+        if masks is None and path.parent in folders and job(path)
+    ]
     by_stem = len({path.stem for path in mask_files}) == len(mask_files)
     photos, truths, *saved = (
         _by_name(files, by_stem, faults)

@@ -43,13 +43,17 @@ class _Kind(NamedTuple):
 
 
 def check_options(model: str, build: Callable[..., Any], options: dict[str, Any]) -> None:
-    """Require options that ``build`` takes, each of its annotated type and within its limits."""
-    parameters = signature(build, eval_str=True).parameters
+    """Require options that ``build`` takes, each of its annotated type and within its limits.
+
+    The limits suit torchsal's own models, so other people's get only the check of names.
+    """
+    is_ours = getattr(build, "func", build).__module__.startswith("torchsal.")
+    parameters = signature(build, eval_str=is_ours).parameters
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
     for name, value in options.items():
-        if name not in parameters:
+        if name not in parameters and not takes_any:
             raise ValueError(f"unknown option {name!r}; expected one of {model}'s: {', '.join(parameters)}")
-        kind = _kind(parameters[name].annotation, LIMITS.get(name))
-        if not kind.holds(value):
+        if is_ours and not (kind := _kind(parameters[name].annotation, LIMITS.get(name))).holds(value):
             raise ValueError(f"expected {model}'s option {name} to be {kind.description}, got {value!r:.80}")
 
 

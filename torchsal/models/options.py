@@ -45,6 +45,8 @@ def takes[**Keywords, Options: MethodOptions, Model](
             given = signature(options).bind(*arguments, **keywords).arguments
             if given.get("preset", "default") not in ("default", "paper"):
                 raise ValueError(f"expected preset to be 'default' or 'paper', got {given['preset']!r}")
+            for reason in unused(__init__, given).values():
+                raise ValueError(reason)
             construct(self, options(**_preset(declared, given) | given))  # type: ignore[call-arg]
 
         lines = [
@@ -72,12 +74,17 @@ def chosen(build: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, A
     return {name: value for name, value in options.items() if as_lists(value) != defaults.get(name, MISSING)}
 
 
-def refuse_unused(build: Callable[..., Any], given: Mapping[str, Any], options: Mapping[str, Any]) -> None:
-    """Refuse a ``given`` option that one of the model's resolved ``options`` would make it ignore."""
-    for name in given.keys() & chosen(build, options).keys():
-        other, value = _declared(build).get(name, {}).get("unless", (name, MISSING))
-        if options[other] == value:
-            raise ValueError(f"the option {name} has no effect with {other}={value!r}; leave one of them out")
+def unused(build: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, str]:
+    """The chosen options that another would make the model ignore, each with the reason."""
+    rules, every = _declared(build), resolved(build, options)
+    needs = {
+        name: rules[name]["unless"] for name in chosen(build, options) if "unless" in rules.get(name, {})
+    }
+    return {
+        name: f"the option {name} has no effect with {other}={value!r}; leave one of them out"
+        for name, (other, value) in needs.items()
+        if every[other] == value
+    }
 
 
 def is_plain(value: Any) -> bool:
@@ -97,7 +104,8 @@ def as_lists(value: Any) -> Any:
 
 
 def _declared(build: Any) -> dict[str, dict[str, Any]]:
-    return getattr(getattr(build, "func", build).__init__, "declared", {})
+    model = getattr(build, "func", build)
+    return getattr(model.__init__ if isinstance(model, type) else model, "declared", {})
 
 
 def _preset(declared: dict[str, dict[str, Any]], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from torchsal.models.limits import check_options
-from torchsal.models.options import as_lists, chosen, refuse_unused, resolved
+from torchsal.models.options import as_lists, chosen, resolved, unused
 from torchsal.models.weights.earlier_state import refuse_earlier_state
 from torchsal.models.weights.format import read_weights
 from torchsal.models.weights.upgrade import RELEASES, options_of_release
@@ -88,7 +88,9 @@ def create_model(
             model = _build(name, options if release is None else options_of_release(release, name, options))
         else:
             model = _with_weights(name, path, options)
-    refuse_unused(build, options, model.recipe[1])
+    for option, reason in unused(build, model.recipe[1]).items():
+        if option in options and release is None:
+            raise ValueError(reason)
     model.register_load_state_dict_pre_hook(partial(refuse_earlier_state, _rebuild))
     return model.to(torch.get_default_device())
 
@@ -161,7 +163,7 @@ def _constants_set_by(
     name, options = model.recipe
     defaults = resolved(MODELS[name].build, {})
     nudged = {key: _nudged(options[key]) for key in given if _is_real(defaults[key])}
-    others = before.state_dict(), MODELS[name].build(**options | nudged).state_dict()
+    others = before.state_dict(), _build(name, options | nudged).state_dict()
     constants = {key: value for key, value in model.state_dict().items() if key.endswith(".raw")}
     for key, value in constants.items():
         if key in state and state[key].shape == value.shape:
@@ -186,7 +188,9 @@ def _rebuild(model: Any, release: str | None) -> nn.Module:
 
 
 def _build(name: str, options: dict[str, Any]) -> Any:
-    check_options(name, MODELS[name].build, options)
-    model: Any = MODELS[name].build(**options)
-    model.recipe = name, resolved(MODELS[name].build, options)  # what a weight file needs to build it again
+    build = MODELS[name].build
+    check_options(name, build, options)
+    idle = unused(build, options)  # which a stored file may hold
+    model: Any = build(**{key: value for key, value in options.items() if key not in idle})
+    model.recipe = name, resolved(build, options)  # what a weight file needs to build it again
     return model.eval()

@@ -182,7 +182,8 @@ def _balance(maps: Tensor) -> Tensor:
     From 25 times, they bring a channel down to that usual width.
     """
     variances = _variances(maps).squeeze(-1)
-    rank = min(maps.size(1) // 8 + 2, maps.size(1))
-    usual = variances.topk(rank, 1)[0][:, -1:] + 1e-10 * variances.amax(1, keepdim=True) + 1e-15
+    rank = min(maps.size(1) // 16 + 2, maps.size(1))
+    usual, widest = variances.topk(rank, 1)[0][:, -1:], variances.amax(1, keepdim=True)
+    usual = torch.where(usual > 1e-13 * widest, usual, widest) + 1e-15  # dead channels are no measure
     excess = (variances / usual).clamp(min=25.0)
     return torch.maximum(25 / excess, excess.rsqrt()).unsqueeze(-1)

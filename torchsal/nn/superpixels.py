@@ -101,7 +101,7 @@ class SuperpixelPool(nn.Module):
             features: colours or activations (B,C,H,W).
             labels: each pixel's region (B,H,W), as integers from 0 to N - 1.
         """
-        count = self.count if self.count > 0 else int(labels.max()) + 1
+        count = self.count if self.count > 0 else (int(labels.max()) if labels.numel() > 0 else 0) + 1
         if not torch.compiler.is_compiling() and bool(all_values((labels < 0) | (labels >= count)).any()):
             raise ValueError(
                 f"expected labels from 0 to {count - 1}, got {int(labels.min())} to {int(labels.max())}"

@@ -59,6 +59,8 @@ class LSSVM(nn.Module):
             queries: other points to score, (...,M,D). A batch of them may share one set of samples.
         """
         has_classes = labels.dim() > max(features.dim() - 1, weights.dim())
+        if labels.dim() > 1 and features.dim() > 1 and not has_classes:  # they may be shared by a batch
+            has_classes = labels.size(-1) != features.size(-2) and labels.size(-2) == features.size(-2)
         labels = labels if has_classes else labels.unsqueeze(-1)
         check_samples(features, labels, weights)
         points = without_padding(in_solver_dtype(features, self.bounded), valid)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from torchsal.data.files.atomic import atomic_write
 
 LEDGER = ".torchsal-results"
+NO_PHOTOS = ("map", "mask", "overlay", "report")  # unlike a crop or a cut-out, which may be worked on further
 OVERWRITE = "choose another output, or pass --overwrite"
 
 

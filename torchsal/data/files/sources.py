@@ -24,6 +24,8 @@ def name_of(source: Source) -> str:
 def opened(source: Source) -> Iterator[IO[bytes] | Image.Image]:
     """A file of our own at its start, or else a Pillow image. A file of the caller's stays open."""
     if isinstance(source, Image.Image):
+        if getattr(source, "tile", None) and getattr(source, "fp", None) is None:
+            raise ValueError(f"{name_of(source)}: the PIL image was closed before it was loaded")
         source = _undecoded_file(source) or source
     if isinstance(source, (str, PathLike)):
         with Path(source).open("rb") as file:

@@ -87,6 +87,8 @@ def sparse_harmonic_solve(
         return sparse_harmonic_solve(*on_cpu, tolerance, max_steps).to(values.device)
     batch = torch.broadcast_shapes(*(part.shape[:-1] for part in (weights, values[..., 0], labeled, valid)))
     graphs = math.prod(batch)
+    if graphs == 0:
+        return (values + weights.sum() + labeled.sum()).expand(*batch, -1, -1).to(values.dtype)
 
     # The batch becomes one graph with a component for each member.
     offsets = torch.arange(graphs, device=edges.device).unsqueeze(1) * nodes
@@ -150,7 +152,7 @@ def _solve(targets: Tensor, system: Laplacian, graphs: int, tolerance: float, ma
 def _check(edges: Tensor, weights: Tensor, values: Tensor, labeled: Tensor, valid: Tensor | None) -> None:
     check_float(weights, "weights", "(...,E)", 1)
     check_float(values, "values", "(...,N,K)", 2)
-    if values.numel() == 0:
+    if 0 in values.shape[-2:]:
         raise ValueError(f"expected values with at least one entry, got shape {list(values.shape)}")
     nodes = values.size(-2)
     if edges.dim() != 2 or edges.size(0) != 2:

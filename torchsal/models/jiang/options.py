@@ -40,9 +40,7 @@ class PriorOptions(MethodOptions):
         2.0, "the centre prior's sigma_2, in mean squared distances.", paper=4.0, unless=("centre_prior", 0)
     )
     colour_sigma: float = option(0.02, "the colour prior's sigma_3.", unless=("colour_prior", 0))
-    colour_bins: Literal[16, 24, 32, 48, 96] = option(
-        96, "the bins along each side of its rg histograms.", unless=("colour_prior", 0)
-    )
+    colour_bins: Literal[16, 24, 32, 48, 96] = option(96, "the bins along each side of its rg histograms.")
     prior_sigma: float = option(0.05, "the radius of their smoothing, as a share of the side.", paper=0.03)
     learned_prior: bool = option(False, "adds a small network to the priors; it needs training.")
 
