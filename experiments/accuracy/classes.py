@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from scipy.ndimage import maximum_filter, minimum_filter
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import nll_loss
 
 import torchsal
 from experiments.common.datasets import data_folder
@@ -85,15 +85,20 @@ def _overlaps(
     return common, first + second - common
 
 
-def trained_on(cases: Sequence[Case], steps: int = 1000, lr: float = 1e-3) -> HarmonicRefiner:
-    """A trainable refiner, after the plain loop that a user would write."""
+def trained_on(cases: Sequence[Case], steps: int = 800, lr: float = 3e-4) -> HarmonicRefiner:
+    """A trainable refiner, taught to raise the true class's probability.
+
+    Cross-entropy would be ruled by the network's sure mistakes, which no refiner can mend.
+    """
+    known = torch.cat([labels[labels != IGNORED] for _, _, labels in cases])
+    weights = known.bincount().float().rsqrt()
     random.seed(0)
     layer = HarmonicRefiner(trainable=True)
     optimiser = torch.optim.Adam(layer.parameters(), lr)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for logits, image, labels in random.choices(cases, k=steps):
         optimiser.zero_grad()
-        cross_entropy(layer(logits, image), labels, ignore_index=IGNORED).backward()
+        nll_loss(layer(logits, image).softmax(1), labels, weights, ignore_index=IGNORED).backward()
         optimiser.step()
         schedule.step()
     return layer

@@ -1,7 +1,9 @@
-"""``HarmonicRefiner`` beside its peers: how near each brings coarse logits to the true outline."""
+"""``HarmonicRefiner`` beside its peers: how near each brings coarse logits to the true outline.
+
+python -m experiments.accuracy.outlines
+"""
 
 import statistics
-import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -14,8 +16,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 import torchsal
 from experiments.common.datasets import data_folder, dataset
-from experiments.common.tables import earlier_rows, table
-from experiments.common.timing import best_of, yardstick
+from experiments.common.tables import earlier_rows, publish, table
 from experiments.common.upsamplers import OPTIONAL_PACKAGES, SETTINGS, Upsampler
 from torchsal.metrics import saliency_scores
 
@@ -43,18 +44,16 @@ def cases(data: str, kind: str, step: int = 1) -> Iterator[tuple[Tensor, Tensor,
             yield torch.from_numpy(stored).float()[None, None], image, matte
 
 
-def measure(upsample: Upsampler, data: str, kind: str, step: int = 1) -> tuple[float, float, float]:
-    """The mean boundary IoU, the mean alpha error and the median processor time."""
-    overlaps, errors, seconds = [], [], []
+def measure(upsample: Upsampler, data: str, kind: str, step: int = 1) -> tuple[float, float]:
+    """The mean boundary IoU and the mean alpha error."""
+    overlaps, errors = [], []
     for logits, image, matte in cases(data, kind, step):
-        start = time.process_time()
         found = upsample(logits, image)
-        seconds.append(time.process_time() - start)
         overlaps.append(
             saliency_scores((found >= 0.5).float(), matte > 128 / 255, "boundary_iou")["boundary_iou"].item()
         )
         errors.append((found - matte).abs().mean().item())
-    return statistics.mean(overlaps), statistics.mean(errors), statistics.median(seconds)
+    return statistics.mean(overlaps), statistics.mean(errors)
 
 
 def chosen(name: str) -> Upsampler:
@@ -74,18 +73,21 @@ def chosen(name: str) -> Upsampler:
 
 def row(name: str) -> Sequence[object]:
     if name in OPTIONAL_PACKAGES and not find_spec(OPTIONAL_PACKAGES[name]):
-        return earlier_rows("results.md", "outlines", name)[0]
+        return earlier_rows("refiner.md", "outlines", name)[0]
     upsample = chosen(name)
     label = name + "".join(f", {key} {value}" for key, value in upsample.keywords.items() if key not in name)
-    first, error, seconds = measure(upsample, *COLUMNS[0])
-    costs = [f"{error:.4f}", f"{seconds / best_of(yardstick)[0]:.2f}"]
+    first, error = measure(upsample, *COLUMNS[0])
     if name == "closed-form matting":  # it takes many seconds on each car
-        return [label, first, "", "", "", "", *costs]
+        return [label, first, "", "", "", "", f"{error:.4f}"]
     overlaps = [first, *(measure(upsample, *column)[0] for column in COLUMNS[1:])]
-    return [label, *overlaps, statistics.mean(overlaps), *costs]
+    return [label, *overlaps, statistics.mean(overlaps), f"{error:.4f}"]
 
 
 @torch.inference_mode()
 def compare() -> str:
     with threadpool_limits(1):
-        return table(["", *map(", ".join, COLUMNS), "mean", "alpha error", "time in Y"], map(row, SETTINGS))
+        return table(["", *map(", ".join, COLUMNS), "mean", "alpha error"], map(row, SETTINGS))
+
+
+if __name__ == "__main__":
+    publish("refiner.md", "outlines", compare())

@@ -25,7 +25,7 @@ SAM = "facebook/sam-vit-base"
 def load() -> tuple:
     from transformers import SamModel, SamProcessor
 
-    return SamModel.from_pretrained(SAM), SamProcessor.from_pretrained(SAM)
+    return SamModel.from_pretrained(SAM, use_kernels=False), SamProcessor.from_pretrained(SAM)
 
 
 def segment(image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

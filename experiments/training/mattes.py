@@ -94,6 +94,25 @@ def surface(photo: Tensor, plain: float) -> Tensor:
     return part
 
 
+def local_colour(image: Tensor, weights: Tensor) -> Tensor:
+    """The mean colour of the weighted pixels around each place."""
+    sums = resize((torch.cat([image, torch.ones_like(weights)]) * (weights + 0.001))[None], 6, 6)
+    return resize(sums[:, :3] / sums[:, 3:], SIDE, SIDE)[0]
+
+
+def with_rim(foreground: Tensor, background: Tensor, alpha: Tensor) -> Tensor:
+    """Where a glossy surface turns away, it mirrors the background, so its outline is sharp but faint."""
+    rim = ((1 - blur(alpha, random.uniform(2, 8))) * random.uniform(2, 8)).clamp(0, 1)
+    strength = (smooth_noise(1, 4) + 0.7).clamp(0, random.uniform(0.6, 1))
+    mirrored = local_colour(background, torch.ones_like(alpha)) * random.uniform(0.75, 1.2)
+    return foreground.lerp(mirrored, rim * strength)
+
+
+def with_shadow(background: Tensor, alpha: Tensor) -> Tensor:
+    shadow = blur(alpha, random.uniform(2, 8)).roll([random.randint(-14, 14) for _ in range(2)], (1, 2))
+    return background * (1 - random.uniform(0.4, 0.95) * shadow)
+
+
 def composite(alpha: Tensor, foreground: Tensor, background: Tensor) -> Tensor:
     """Often at low contrast, or partly in a shadow that hides the outline."""
     if random.random() < 0.15:

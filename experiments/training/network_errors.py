@@ -20,6 +20,7 @@ from torchsal.data.pairs import Pair
 
 FOLDER = Path("runs/refiner")
 EARLY_MODEL = "e7b2053:torchsal/models/shipped/deep-fast.pt"  # release 0.1.0, in git's history
+BRIEFLY_TRAINED = Path(__file__).parents[2] / "tests/release/stored/0.2.0/deep-fast.pt"
 KINDS = 12  # of object, beside the background
 BACKBONES = {  # each with the side of its input
     "vit": ("vit_small_patch14_dinov2.lvd142m", 224, {"img_size": 224, "out_indices": [11]}),
@@ -37,7 +38,7 @@ def validation_pairs() -> Sequence[Pair]:
 
 @torch.no_grad()
 def object_logits() -> list[dict[str, Tensor]]:
-    """For each training photo, the ``blurred`` logits (1,h,w) of an early model and a later one's ``sharp``.
+    """For each training photo, an early model's ``blurred`` logits (1,h,w), and a later one's ``sharp``.
 
     A model errs on the photos that it was trained on as it does on new ones only if they are upside down.
     """
@@ -47,12 +48,13 @@ def object_logits() -> list[dict[str, Tensor]]:
         (FOLDER / "early.pt").write_bytes(subprocess.check_output(["git", "show", EARLY_MODEL]))
         early = torchsal.load_model(FOLDER / "early.pt")
         later = [torchsal.create_model(name) for name in ("compact", "deep-fast", "deep")]
+        later.append(torchsal.load_model(BRIEFLY_TRAINED))
         for model in [early, *later]:  # only the coarse logits are needed
             model.refiner.register_forward_pre_hook(lambda _, given: (given[0], resize(given[1], 8, 8)))
         found = []
         for pair in tqdm(training_pairs()):
             photo, dims = torchsal.read_image(pair.image)[None], [2] * (random.random() < 0.5)
-            sharp = random.choices(later, [4, 4, 1])[0].explain(photo.flip(dims))["coarse"].flip(dims)
+            sharp = random.choices(later, [4, 4, 1, 4])[0].explain(photo.flip(dims))["coarse"].flip(dims)
             found.append({"blurred": early.explain(photo)["coarse"][0].half(), "sharp": sharp[0].half()})
         return found
 

@@ -17,11 +17,11 @@ from torchsal.nn.refiner.colours import area_resize
 IGNORED = 255
 # The odds of each source of logits, for each kind of scene with one object.
 SOURCES = {
-    "photo": {"blurred": 14, "sharp": 15, "vit": 5, "cnn": 3, "misplaced": 1, "right": 4},
-    "composite": {"blurred": 12, "sharp": 3, "misplaced": 8, "right": 20},
-    "thin": {"right": 15},
+    "photo": {"blurred": 14, "sharp": 22, "vit": 5, "cnn": 3, "misplaced": 1, "right": 6},
+    "composite": {"blurred": 13, "sharp": 2, "misplaced": 5, "shifted": 16, "right": 25},
+    "thin": {"right": 24},
 }
-CELLS = {"blurred": [144, 144, 144, 72], "sharp": [96, 128, 176, 256], "vit": [16], "cnn": [40]}
+CELLS = {"blurred": [144, 144, 144, 72], "sharp": [96, 128, 128, 176, 256], "vit": [16], "cnn": [40]}
 
 
 class Example(NamedTuple):
@@ -43,7 +43,8 @@ def draw_objects(examples: Sequence[Example], count: int) -> Batch:
     kind = _choose({kind: sum(odds.values()) for kind, odds in SOURCES.items()})
     source = _choose(SOURCES[kind])
     cells = random.choice(CELLS.get(source, [144]))
-    span = round(cells * (min(_log_uniform(0.4, 1.2), 1) if kind == "photo" else _log_uniform(0.12, 0.6)))
+    least = 0.2 if source == "right" else 0.35  # in a smaller part, a real mask would be too rough
+    span = round(cells * (min(_log_uniform(least, 1.2), 1) if kind == "photo" else _log_uniform(0.11, 0.5)))
     side = _log_uniform(SIDE, 2400) if kind == "thin" else SIDE * cells / span
     scenes, real = [], []
     for photo, labels, logits in _drawn(examples, source if source in CELLS else "sharp", count):
@@ -51,15 +52,20 @@ def draw_objects(examples: Sequence[Example], count: int) -> Batch:
         part, mask, logits = _around_outline(photo, labels, logits, span)
         mask = (mask > 0).float()
         scenes.append(
-            _at_side(torch.cat([part / 255, mask])) if kind == "photo" else _composed(mask, kind, examples)
+            _at_side(torch.cat([part / 255, mask]))
+            if kind == "photo"
+            else _composed(part / 255, mask, kind, examples)
         )
         real.append(logits)
     images, alpha = _disturbed(torch.stack(scenes), kind, examples).split([3, 1], 1)
     if source == "misplaced":
         logits = _misplaced_logits(alpha, round(SIDE / side * _log_uniform(50, 200)))
+    elif source == "shifted":
+        size = round(SIDE / _log_uniform(3, 10))
+        logits = torch.stack([_shifted_logits(each, size) for each in alpha])
     elif source == "right":
         regular = kind == "thin" or random.random() < 0.25
-        stride = 2 ** random.randrange(6) if regular else side / _log_uniform(40, 130)
+        stride = 2 ** random.randrange(6) if regular else side / _log_uniform(40, 100)
         logits = torch.stack([_right_logits(each, round(SIDE / stride)) for each in alpha])
     else:
         logits = _rescaled(torch.stack(real))
@@ -139,7 +145,7 @@ def _disturbed(scenes: Tensor, kind: str, examples: Sequence[Example]) -> Tensor
         twins = scenes.rot90(random.randint(1, 3), (2, 3)).roll(random.randint(-60, 60), 3)
         behind = twins[:, 3:] * (1 - scenes[:, 3:]) * (torch.rand(count, 1, 1, 1) < 0.25)
         scenes[:, :3].lerp_(twins[:, :3], behind)
-        if random.random() < 0.15:  # out of focus
+        if random.random() < 0.28:  # out of focus
             small = round(SIDE / _log_uniform(3, 16))
             scenes = F.interpolate(resize(scenes, small, small), SIDE, mode="bicubic").clamp(0, 1)
     if kind == "thin" and random.random() < 0.6:  # barely visible, or not at all
@@ -158,8 +164,7 @@ def _with_highlights(images: Tensor, alpha: Tensor) -> Tensor:
     """Streaks and spots inside the object that are white, or of the background's colour, but are no holes."""
     shapes = torch.stack([mattes.thin_things().maximum(mattes.thin_things()) for _ in images])
     inner = (resize(resize(alpha, SIDE // 4, SIDE // 4), SIDE, SIDE) * 20 - 19).relu()
-    outside = resize(torch.cat([images, torch.ones_like(alpha)], 1) * (1.001 - alpha), 6, 6)
-    behind = resize(outside[:, :3] / outside[:, 3:], SIDE, SIDE)
+    behind = torch.stack([*map(mattes.local_colour, images, 1 - alpha, strict=True)])
     return images.lerp(behind.lerp(torch.ones(()), random.choice([0, 0.5, 1])), shapes * inner).clamp(0, 1)
 
 
@@ -170,6 +175,12 @@ def _misplaced_logits(alpha: Tensor, size: int) -> Tensor:
     wobble = mattes.smooth_noise(len(alpha), size // random.choice([4, 8]) + 2, size)
     offset = random.uniform(0.1, 0.3) * wobble + 0.08 + 0.2 * torch.randn(len(alpha), 1, 1)
     return (ramp + offset.clamp(-0.7, 0.7))[:, None] * random.uniform(6, 13)
+
+
+def _shifted_logits(alpha: Tensor, size: int) -> Tensor:
+    """Logits that are as sharp as right ones, but up to most of a cell off."""
+    top, left = (8 + round(max(min(random.uniform(-0.8, 0.8) * SIDE / size, 8), -8)) for _ in range(2))
+    return _right_logits(F.pad(alpha, [8] * 4, "replicate")[:, top : top + SIDE, left : left + SIDE], size)
 
 
 def _right_logits(alpha: Tensor, size: int) -> Tensor:
@@ -231,7 +242,7 @@ def _around_outline(
     return photo[:, *pixels], labels[:, *pixels], logits[:, *cells]
 
 
-def _composed(mask: Tensor, kind: str, examples: Sequence[Example]) -> Tensor:
+def _composed(photo: Tensor, mask: Tensor, kind: str, examples: Sequence[Example]) -> Tensor:
     alpha = mattes.thin_things() if kind == "thin" else mattes.crisp(mask)
     hairy = kind != "thin" and random.random() < 0.45
     alpha = mattes.with_hair(alpha) if hairy else alpha
@@ -239,6 +250,17 @@ def _composed(mask: Tensor, kind: str, examples: Sequence[Example]) -> Tensor:
     alpha = alpha.round() if kind == "thin" and random.random() < 0.5 else alpha
     foreground = _surface(examples, 0.6 if hairy or kind == "thin" else 0.25)
     background = _surface(examples, 0.45)
+    if kind != "thin" and not hairy:
+        if random.random() < 0.45:  # the object's own parts, whose edges often run beside its outline
+            foreground = _at_side(photo)
+            if random.random() < 0.5:
+                background = mattes.local_colour(foreground, 1 - alpha).lerp(
+                    background, random.uniform(0.1, 0.5)
+                )
+        if random.random() < 0.4:
+            foreground = mattes.with_rim(foreground, background, alpha)
+        if random.random() < 0.3:
+            background = mattes.with_shadow(background, alpha)
     if kind == "thin" and random.random() < 0.3:
         foreground = background + torch.randn(random.choice([1, 3]), 1, 1) * random.choice([0, 0.02, 0.06])
     return torch.cat([mattes.composite(alpha, foreground, background), alpha])

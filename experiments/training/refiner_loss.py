@@ -64,7 +64,7 @@ class Student(HarmonicRefiner):
         if batch.trusted:  # ending with more wrong pixels than bilinear enlargement costs extra
             decided = ((3 * refined).sigmoid() - mask).abs()
             harm = _mean((decided - wrong) * (2 * alpha - 1).square()).relu()
-            loss = loss + 0.4 * (harm / (_mean(wrong) + 0.05 * length + 1e-4)).log1p()
+            loss = loss + 0.6 * (harm / (_mean(wrong) + 0.05 * length + 1e-4)).log1p()
         return loss.mean()
 
     def class_loss(self, batch: Batch) -> Tensor:

@@ -129,7 +129,8 @@ def test_every_outline_is_refined_among_many_classes_that_all_touch():
     rows, columns = (torch.arange(192).view(-1, 1) + 7) // 40, (torch.arange(256) + 13) // 40
     labels = torch.randperm(150)[rows * 7 + columns]
     image = torch.rand(150, 3)[labels].permute(2, 0, 1)[None]
-    logits = 8 * avg_pool2d(one_hot(labels, 150).permute(2, 0, 1)[None].float(), 16) ** 0.5
+    misplaced = labels[:, (torch.arange(256) - 3).clamp(min=0)][(torch.arange(192) + 3).clamp(max=191)]
+    logits = 8 * avg_pool2d(one_hot(misplaced, 150).permute(2, 0, 1)[None].float(), 16)
     bilinear = interpolate(logits, labels.shape, mode="bilinear").argmax(1)
     assert (HarmonicRefiner()(logits, image).argmax(1) != labels).sum() < (bilinear != labels).sum() / 2
 

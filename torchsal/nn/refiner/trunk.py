@@ -35,7 +35,7 @@ class Trunk(nn.Module):
         """A 0 that gives every weight a gradient, as ``DistributedDataParallel`` demands of unused ones."""
         total = self.pixels.total() + self.cells.total() + self.out.total()
         for layer in self.layers:
-            total = total + layer.total()
+            total = total + layer.total()  # type: ignore[operator]
         return 0 * total
 
 
