@@ -29,7 +29,7 @@ def models(score: Scorer) -> str:
 TABLES: dict[str, tuple[str, Callable[[Scorer], str]]] = {
     "models": ("results.md", models),
     "deep-layers": ("results.md", lambda _: ablate_deep.compare()),
-    "outlines": ("results.md", lambda _: outlines.compare()),
+    "outlines": ("refiner.md", lambda _: outlines.compare()),
     "robustness": ("results.md", lambda _: robustness.compare()),
     "context": ("results.md", lambda _: ablate_context.compare()),
     "few-shot": ("few-shot.md", lambda _: few_shot.compare()),
