@@ -54,7 +54,7 @@ def compare(data: str = "Polyps") -> str:
         ("the recipe", recipe["refiner"]),
     ):
         recipe["segment"].__wrapped__.__globals__["refiner"] = refiner
-        scores = measure(lambda photos: recipe["segment"](photos[0], samples)[None], data, label)
+        scores = measure(lambda photos: recipe["segment"](photos[0], samples)[None].float(), data, label)
         rows.append((label, scores, describing + solving))
     return table(
         ["", "IoU", "seconds"], ([label, scores["iou"], f"{spent:.1f}"] for label, scores, spent in rows)
