@@ -1,5 +1,6 @@
 """One check of every model's options, against its signature's annotations and limits on what they cost."""
 
+import math
 from collections.abc import Callable, Sequence
 from inspect import signature
 from numbers import Integral, Real
@@ -10,8 +11,8 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, Union, ge
 class Between(NamedTuple):
     """The least and the most that a number may be. ``Annotated[int, Between(1, 9)]`` overrides ``LIMITS``."""
 
-    least: int
-    most: int
+    least: float
+    most: float
 
 
 LIMITS = {  # by the option's name, in any model
@@ -31,6 +32,7 @@ LIMITS = {  # by the option's name, in any model
 }
 OTHER_LIMITS = {int: Between(0, 1024), float: Between(0, 10**9)}
 LONGEST_LIST = 16
+UNLIMITED = Between(-math.inf, math.inf)
 
 # Not `type` statements, whose names would hide the limits in `help`.
 Size = Annotated[int, LIMITS["size"]]
@@ -45,15 +47,18 @@ class _Kind(NamedTuple):
 def check_options(model: str, build: Callable[..., Any], options: dict[str, Any]) -> None:
     """Require options that ``build`` takes, each of its annotated type and within its limits.
 
-    The limits suit torchsal's own models, so other people's get only the check of names.
+    The limits suit torchsal's own models, so other people's get only the check of names and types.
     """
     is_ours = getattr(build, "func", build).__module__.startswith("torchsal.")
-    parameters = signature(build, eval_str=is_ours).parameters
+    parameters = signature(build, eval_str=True).parameters
     takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
     for name, value in options.items():
-        if name not in parameters and not takes_any:
+        if name not in parameters:
+            if takes_any:
+                continue
             raise ValueError(f"unknown option {name!r}; expected one of {model}'s: {', '.join(parameters)}")
-        if is_ours and not (kind := _kind(parameters[name].annotation, LIMITS.get(name))).holds(value):
+        kind = _kind(parameters[name].annotation, LIMITS.get(name) if is_ours else UNLIMITED)
+        if not kind.holds(value):
             raise ValueError(f"expected {model}'s option {name} to be {kind.description}, got {value!r:.80}")
 
 
@@ -62,7 +67,7 @@ def _kind(annotation: Any, limits: Between | None) -> _Kind:
         return _kind(annotation.__value__, limits)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return _kind(arguments[0], arguments[1])
+        return _kind(arguments[0], arguments[1] if isinstance(arguments[1], Between) else limits)
     if origin is Literal:
         return _Kind(
             " or ".join(map(repr, arguments)),
@@ -77,7 +82,7 @@ def _kind(annotation: Any, limits: Between | None) -> _Kind:
     if origin is tuple and ... not in arguments:
         return _row([_kind(argument, limits) for argument in arguments])
     if origin in (Sequence, list, tuple):
-        return _list(_kind(arguments[0], limits))
+        return _list(_kind(arguments[0], limits), math.inf if limits is UNLIMITED else LONGEST_LIST)
     if annotation in OTHER_LIMITS:
         return _number(annotation is int, limits or OTHER_LIMITS[annotation])
     if annotation is bool:
@@ -97,10 +102,10 @@ def _number(whole: bool, limits: Between) -> _Kind:
     )
 
 
-def _list(item: _Kind) -> _Kind:
+def _list(item: _Kind, longest: float) -> _Kind:
     return _Kind(
-        f"a list of at most {LONGEST_LIST}, each {item.description}",
-        lambda value: _is_list(value) and len(value) <= LONGEST_LIST and all(map(item.holds, value)),
+        f"a list of at most {longest}, each {item.description}",
+        lambda value: _is_list(value) and len(value) <= longest and all(map(item.holds, value)),
     )
 
 
