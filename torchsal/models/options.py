@@ -105,7 +105,7 @@ def as_lists(value: Any) -> Any:
 
 def _declared(build: Any) -> dict[str, dict[str, Any]]:
     model = getattr(build, "func", build)
-    return getattr(model.__init__ if isinstance(model, type) else model, "declared", {})
+    return getattr(model, "declared", None) or getattr(model.__init__, "declared", {})
 
 
 def _preset(declared: dict[str, dict[str, Any]], given: Mapping[str, Any]) -> dict[str, Any]:
