@@ -210,8 +210,8 @@ class HarmonicRefiner(nn.Module):
 
 def _per_channel(scales: Tensor, colours: int, channels: int) -> Tensor:
     """The third scale serves all further colour axes, and the fourth every belief."""
-    further = scales[2:3].expand(max(colours - 3, 0))
-    return torch.cat([scales[: min(colours, 3)], further, scales[3:].expand(channels - colours)])
+    index = torch.arange(channels, device=scales.device)
+    return scales.index_select(0, torch.where(index < colours, index.clamp(max=2), 3))
 
 
 def _add_product(total: Tensor, first: Tensor, second: Tensor) -> Tensor:
