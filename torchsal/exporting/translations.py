@@ -28,6 +28,8 @@ def _sum(values: Value, dim: Sequence[int] | None = None, keepdim: bool = False,
         0 < axis < rank - 1 and isinstance(values.shape[axis], int) and values.dtype == ir.DataType.FLOAT
     ):
         return op.ReduceSum(values, dim or None, keepdims=keepdim)
+    if values.shape[axis] == 0:
+        return op.ReduceSum(values, dim, keepdims=keepdim)
     ones = op.Constant(value=ir.tensor(torch.ones(1, values.shape[axis]).numpy()))
     if axis == rank - 2:
         sums = op.MatMul(ones, values)

@@ -51,7 +51,7 @@ class VotingStage(nn.Module):
         keep, gate, embedding = pixel_shuffle(out[:, :20], 2).split([1, 1, 3], 1)
         voice, sharpness, centres = out[:, 20:26].split([1, 2, 3], 1)
         brightness, chroma = (9 * sharpness.sigmoid()).exp().split(1, 1)
-        precisions = [brightness, chroma.expand(-1, cells.size(1) - 1, -1, -1), torch.ones_like(centres)]
+        precisions = [brightness, chroma.expand_as(cells)[:, 1:], torch.ones_like(centres)]
         votes, turnout = count_votes(
             torch.cat([pixels, embedding], 1),
             torch.cat([cells, centres], 1),
