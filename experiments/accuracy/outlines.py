@@ -1,7 +1,4 @@
-"""``HarmonicRefiner`` beside its peers: how near each brings coarse logits to the true outline.
-
-python -m experiments.accuracy.outlines
-"""
+"""``HarmonicRefiner`` beside its peers: how near each brings coarse logits to the true outline."""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -16,7 +13,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 import torchsal
 from experiments.common.datasets import data_folder, dataset
-from experiments.common.tables import earlier_rows, publish, table
+from experiments.common.tables import earlier_rows, table
 from experiments.common.upsamplers import OPTIONAL_PACKAGES, SETTINGS, Upsampler
 from torchsal.metrics import saliency_scores
 
@@ -87,7 +84,3 @@ def row(name: str) -> Sequence[object]:
 def compare() -> str:
     with threadpool_limits(1):
         return table(["", *map(", ".join, COLUMNS), "mean", "alpha error"], map(row, SETTINGS))
-
-
-if __name__ == "__main__":
-    publish("refiner.md", "outlines", compare())

@@ -24,13 +24,10 @@ def _sum(values: Value, dim: Sequence[int] | None = None, keepdim: bool = False,
         return op.ReduceSum(values, dim, keepdims=keepdim)
     rank = len(values.shape)
     axis = dim[0] % rank if dim and len(dim) == 1 and rank > 1 else 0
-    if not (
-        0 < axis < rank - 1 and isinstance(values.shape[axis], int) and values.dtype == ir.DataType.FLOAT
-    ):
+    length = values.shape[axis] if 0 < axis < rank - 1 else None
+    if not (isinstance(length, int) and length > 0 and values.dtype == ir.DataType.FLOAT):
         return op.ReduceSum(values, dim or None, keepdims=keepdim)
-    if values.shape[axis] == 0:
-        return op.ReduceSum(values, dim, keepdims=keepdim)
-    ones = op.Constant(value=ir.tensor(torch.ones(1, values.shape[axis]).numpy()))
+    ones = op.Constant(value=ir.tensor(torch.ones(1, length).numpy()))
     if axis == rank - 2:
         sums = op.MatMul(ones, values)
     else:
