@@ -186,6 +186,30 @@ def test_a_product_photo(photo, tmp_path):
     np.testing.assert_allclose(pixels[[1, 19], [1, 19]], [[0, 0, 255], [230, 30, 30]], atol=8)
 
 
+def test_a_blurred_background_is_smooth_and_has_no_halo(photo, tmp_path):
+    assert run("cutout", photo, "--background", "blur", "--out", tmp_path / "out.png") == 0
+    before, after = pixels_of(photo), pixels_of(tmp_path / "out.png")
+    behind = np.ones((60, 90), bool)
+    behind[18:42, 48:72] = False
+    assert (after[23:37, 53:67] == before[23:37, 53:67]).all()
+    assert after[behind].std() < before[behind].std() / 3 and after[behind].max() < 80
+
+
+def test_a_background_picture_fills_the_frame_unstretched_and_is_never_replaced(photo, tmp_path):
+    stripes = np.zeros((30, 135, 3), np.uint8)
+    stripes[:, 45:90] = (0, 0, 255)
+    Image.fromarray(stripes).save(tmp_path / "wall.png")
+    options = ["--background", tmp_path / "wall.png", "--overwrite", "--out"]
+    assert run("cutout", photo, *options, tmp_path / "out.png") == 0
+    assert pixels_of(tmp_path / "out.png")[[0, 59, 30], [0, 89, 60]].tolist() == [
+        [0, 0, 255],
+        [0, 0, 255],
+        [230, 30, 30],
+    ]
+    assert run("cutout", photo, *options, tmp_path / "wall.png") == 1
+    assert (pixels_of(tmp_path / "wall.png") == stripes).all()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,5 +1,6 @@
 """What a saliency map is for: masks, overlays, cut-outs, crops and retargeting, on tensors and on files."""
 
+from torchsal.apps.backgrounds import blurred_background
 from torchsal.apps.batch import process_files
 from torchsal.apps.cropping import best_window, crop
 from torchsal.apps.faces import WithFaces, detect_faces
@@ -14,6 +15,7 @@ __all__ = [
     "WithMarks",
     "adaptive_mask",
     "best_window",
+    "blurred_background",
     "crop",
     "cutout",
     "detect_faces",

@@ -54,7 +54,7 @@ def edge_colours(image: Tensor, alpha: Tensor, rows: Tensor, columns: Tensor) ->
     """
     step = math.ceil(max(image.shape[-2:]) / COLOUR_SIDE)
     colours, cover = (avg_pool2d(maps[None], step, ceil_mode=True) for maps in (image, alpha))
-    sides = torch.cat([_spread(colours * weight, weight) for weight in map(_purity, (cover, 1 - cover))], 1)
+    sides = torch.cat([spread(colours * weight, weight) for weight in map(_purity, (cover, 1 - cover))], 1)
     extent = image.new_tensor([sides.size(-1), sides.size(-2)]) * step
     parts = []
     for down, across in zip(rows.split(CHUNK), columns.split(CHUNK), strict=True):
@@ -72,11 +72,11 @@ def _purity(share: Tensor) -> Tensor:
     return (10 * share - 9).relu() + 1e-3 * share**4
 
 
-def _spread(weighted: Tensor, weight: Tensor) -> Tensor:
+def spread(weighted: Tensor, weight: Tensor) -> Tensor:
     """Each pixel's colour where its weight is high, and elsewhere that of the nearest such pixels."""
     if max(weight.shape[-2:]) == 1:
         return weighted / weight.clamp(min=1e-20)
-    wider = _spread(avg_pool2d(weighted, 2, ceil_mode=True), avg_pool2d(weight, 2, ceil_mode=True))
+    wider = spread(avg_pool2d(weighted, 2, ceil_mode=True), avg_pool2d(weight, 2, ceil_mode=True))
     return (weighted + FILL * enlarge(wider, *weight.shape[-2:])) / (weight + FILL)
 
 

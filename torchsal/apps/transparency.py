@@ -8,21 +8,27 @@ from torch import Tensor
 WHITE = (1.0, 1.0, 1.0)
 
 
-def flatten(picture: Tensor, background: Sequence[float] = WHITE) -> Tensor:
-    """Give the RGB that shows when a picture lies on a plain background.
+def flatten(picture: Tensor, background: Sequence[float] | Tensor = WHITE) -> Tensor:
+    """Give the RGB that shows when a picture lies on a background.
 
     Args:
         picture: RGBA (...,4,H,W) in [0,1]. RGB is returned as it is.
-        background: its red, green and blue, each in [0,1].
+        background: a red, green and blue, each in [0,1], or an RGB picture (3,H,W) of the same size.
 
     >>> flatten(torch.tensor([1.0, 0, 0, 0.25]).view(4, 1, 1), (0, 0, 1)).flatten()
     tensor([0.2500, 0.0000, 0.7500])
     """
-    if len(background) != 3 or not all(0 <= value <= 1 for value in background):
+    if isinstance(background, Tensor) and background.ndim > 1:
+        if background.shape != (3, *picture.shape[-2:]):
+            raise ValueError(
+                f"expected a background of shape {(3, *picture.shape[-2:])}, got {tuple(background.shape)}"
+            )
+    elif len(background) != 3 or not all(0 <= value <= 1 for value in background):
         raise ValueError(f"expected a background of red, green and blue from 0 to 1, got {background}")
     if picture.size(-3) == 3:
         return picture
-    return picture.new_tensor(background).view(3, 1, 1).lerp(*picture.split([3, 1], -3))
+    behind = torch.as_tensor(background, dtype=picture.dtype, device=picture.device)
+    return (behind.view(3, 1, 1) if behind.ndim == 1 else behind).lerp(*picture.split([3, 1], -3))
 
 
 def trim(picture: Tensor, margin: int | float = 0.05) -> Tensor:

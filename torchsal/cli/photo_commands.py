@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from jsonargparse import Namespace
@@ -105,9 +105,13 @@ def protection(arguments: Namespace) -> Callable[[Tensor], Tensor | None]:
 
 
 def run_on_photos(
-    arguments: Namespace, model: nn.Module, renderers: Mapping[str, Render], keep_alpha: bool = False
+    arguments: Namespace,
+    model: nn.Module,
+    renderers: Mapping[str, Render],
+    keep_alpha: bool = False,
+    spare: Sequence[Path] = (),
 ) -> int:
-    """Process the photos, say how it went, and return the exit status."""
+    """Process the photos, say how it went, and return the exit status. No file in ``spare`` is replaced."""
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C
     try:
         outcomes = process_files(
@@ -120,7 +124,7 @@ def run_on_photos(
             quality=arguments.quality,
             skip_existing=arguments.skip_existing,
             overwrite=arguments.overwrite,
-            spare=[arguments.protect] if arguments.get("protect") else [],
+            spare=[*spare, arguments.protect] if arguments.get("protect") else spare,
             progress=not arguments.quiet,
         )
     finally:
