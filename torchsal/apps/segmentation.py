@@ -9,6 +9,7 @@ from torch.nn.functional import max_pool2d
 from torchsal._ops.linalg import at_least_float32
 from torchsal.apps.checks import check_pair, check_saliency
 from torchsal.apps.matting import coarse_copy, edge_colours, firm_up, refine_probability
+from torchsal.apps.plain_ground import key_out
 from torchsal.apps.scaling import stretch_saliency
 from torchsal.apps.transparency import flatten
 
@@ -72,7 +73,10 @@ def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
         probability = refine_probability(
             _as_probability(coarse) if kind == "relative" else coarse, flatten(image)
         )
-    alpha = firm_up(probability).to(image.dtype)
+    alpha = firm_up(probability)
+    for photo, belief, cover in zip(image, probability, alpha, strict=True):
+        key_out(at_least_float32(flatten(photo)), belief, cover)
+    alpha = alpha.to(image.dtype)
     alpha.masked_fill_(alpha < 1 / 255, 0)  # or a file would hold colours that it does not show
     return alpha.clamp_(max=image[:, 3:]) if image.size(1) == 4 else alpha
 
