@@ -12,7 +12,7 @@ import yaml
 
 import torchsal
 from experiments.common.datasets import data_folder
-from experiments.training import compact, deep, deep_fast, refiner
+from experiments.training import compact, deep, deep_fast, last_stage, refiner
 from torchsal.cli import fit
 from torchsal.models.registry import SHIPPED
 
@@ -60,6 +60,8 @@ if __name__ == "__main__":
     for name in parser.parse_args().names:
         if name in SCRIPTS:
             SCRIPTS[name]()
+            if name in last_stage.STAGES:
+                last_stage.train(name)
         elif name.startswith("fused"):
             train(name)
             last = train(f"{name}-grey").with_name(

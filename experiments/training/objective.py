@@ -20,6 +20,11 @@ def hole_loss(logits: Tensor, masks: Tensor) -> Tensor:
     return ((F.softplus(-logits) * inside).mean((1, 2, 3)) / (inside.mean((1, 2, 3)) + 0.05)).mean()
 
 
+def agreement_loss(logits: Tensor, earlier: Tensor) -> Tensor:
+    """How far the logits have strayed from earlier ones, above all where those were in doubt."""
+    return ((logits / 4).tanh() - (earlier / 4).tanh()).square().mean() * 4
+
+
 def teacher_loss(learned: Tensor, views: Views) -> Tensor:
     """The squared distance from the teacher's features, where there are any."""
     return ((learned.float() - views.features).square().mean(1, keepdim=True) * views.known).mean()

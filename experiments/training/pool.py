@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -46,6 +47,7 @@ def small_objects_first(scenes: Tensor) -> Tensor:
     return (areas.masked_fill(areas == 0, 0.15) + 0.05).rsqrt()
 
 
+@cache
 def textures() -> list[Tensor]:
     return [torchsal.read_image(path) for path in find_images(data_folder("Textures-train"))]
 

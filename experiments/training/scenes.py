@@ -66,7 +66,7 @@ def background(scene: Tensor) -> Tensor | None:
 
 def pasted(scene: Tensor, ground: Tensor, smallest: float, largest: float) -> Tensor:
     """The object of ``scene`` on ``ground``, with a long side between two shares of the ground's."""
-    cut = _around_object(scene, 0)
+    cut = around_object(scene, 0)
     scale = random.uniform(smallest, largest) * ground.size(1) / max(cut.shape[1:])
     cut = _resized(cut, *(max(round(side * scale), 1) for side in cut.shape[1:]))
     return _laid_on(ground, torch.cat([cut[:3], torch.ones_like(cut[3:])]), cut[3:])
@@ -75,7 +75,7 @@ def pasted(scene: Tensor, ground: Tensor, smallest: float, largest: float) -> Te
 def distant(scene: Tensor, ground: Tensor) -> Tensor:
     """``scene`` made small or thin. It fades into ``ground``, so no cut gives its object's outline away."""
     shares = [random.uniform(0.4, 1), 0.1 * 5 ** random.random()][:: random.choice([1, 1, -1])]
-    small = _resized(_around_object(scene, 0.3), *(round(ground.size(1) * share) for share in shares))
+    small = _resized(around_object(scene, 0.3), *(round(ground.size(1) * share) for share in shares))
     inward = 0.5 - pixel_positions(small[None])[0].abs()
     near_object = F.avg_pool2d(F.max_pool2d(small[3:], 5, 1, 2), 5, 1, 2)
     return _laid_on(ground, small, torch.maximum((4 * inward).clamp(max=1).prod(0), near_object))
@@ -84,7 +84,7 @@ def distant(scene: Tensor, ground: Tensor) -> Tensor:
 def slender(scene: Tensor, ground: Tensor) -> Tensor:
     """The object of ``scene``, squeezed into a post. Without these, a tower against the sky seems empty."""
     side = ground.size(1)
-    post = _resized(_around_object(scene, 0), side, round(side * 0.04 * 5 ** random.random()))
+    post = _resized(around_object(scene, 0), side, round(side * 0.04 * 5 ** random.random()))
     post[:3].lerp_(post[:3].mean((1, 2), keepdim=True), random.uniform(0, 0.7))
     result = pasted(post, ground, 0.35, 0.9)
     if random.random() < 0.5:  # it stands on the picture's edge
@@ -118,7 +118,7 @@ def logo(ground: Tensor) -> Tensor:
     return pasted(torch.cat([ink.expand(3, *alpha.shape[1:]), alpha]), ground, 0.35, 0.95)
 
 
-def _around_object(scene: Tensor, margin: float) -> Tensor:
+def around_object(scene: Tensor, margin: float) -> Tensor:
     """The object's box, with up to that share of its size added on each side."""
     for dim in (1, 2):
         first, last = scene[3].amax(2 - dim).nonzero().flatten()[[0, -1]].tolist()

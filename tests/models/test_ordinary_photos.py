@@ -6,7 +6,7 @@ from torch.testing import assert_close
 import torchsal
 from tests.pictures import four_photos
 from torchsal._ops.resampling import resample_window
-from torchsal.models.parts.framing import content_window
+from torchsal.models.parts.framing import content_window, object_window
 
 
 @pytest.fixture(scope="module", params=["compact", "deep-fast"])
@@ -48,6 +48,25 @@ def test_a_photo_without_margins_is_taken_whole():
     assert_close(content_window(four_photos()), (torch.zeros(4, 2), torch.ones(4, 2)))
 
 
+def test_the_second_look_surrounds_the_object_or_takes_all_of_an_empty_scene():
+    logits = torch.full((2, 1, 100, 100), -10.0)
+    logits[0, :, 10:40, 55:85] = 10
+    centre, extent = object_window(logits)
+    assert_close(centre, torch.tensor([[-0.22, 0.2], [0, 0]]), atol=0.02, rtol=0)
+    assert_close(extent, torch.tensor([[0.55, 0.55], [1, 1]]), atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("body", "margin"), [((0.2, 0.3, 0.8), 60), ((0.95, 0.95, 0.93), 60), ((0.1, 0.5, 0.3), 0)]
+)
+def test_a_product_is_kept_whole_and_not_only_its_print(model, body, margin):
+    y, x = torch.meshgrid(torch.linspace(-1, 1, 360), torch.linspace(-1, 1, 240), indexing="ij")
+    product = x**8 + y**8 < 1
+    photo = torch.where(product, torch.tensor(body).view(3, 1, 1) * (1 - 0.05 * x * x), 1.0)[None]
+    photo[..., 110:250, 50:190] = interpolate(four_photos()[1:2], 140, mode="bilinear")
+    assert iou(model(pad(photo, [margin] * 4, value=1.0)), pad(product, [margin] * 4)) > 0.9
+
+
 def test_light_and_margins_leave_the_object_as_it_is(model):
     photos = four_photos()[1:3]
     expected = model(photos)
@@ -65,8 +84,8 @@ def test_a_tower_against_the_sky_is_not_an_empty_scene(model):
     assert iou(model(torch.where(tower, 0.7, photo).clamp(0, 1)), tower) > 0.7
 
 
-def test_the_default_network_sees_a_mirrored_photo_alike():
-    model, photos = torchsal.create_model().requires_grad_(False), four_photos()[1:3]
+def test_without_zoom_the_default_network_sees_a_mirrored_photo_alike():
+    model, photos = torchsal.create_model(zoom=False).requires_grad_(False), four_photos()[1:3]
     mirrored = model.explain(photos.flip(-1))["coarse"].flip(-1)
     assert_close(mirrored, model.explain(photos)["coarse"], atol=0.02, rtol=0)
 

@@ -1,4 +1,4 @@
-"""Looking past a photo's plain margins, such as the bars of a letterbox or the white around a product."""
+"""The part of a photo that a network looks at: all but its plain margins, or what is around an object."""
 
 import torch
 from torch import Tensor
@@ -24,6 +24,20 @@ def content_window(images: Tensor) -> tuple[Tensor, Tensor]:
     sides = torch.stack([images.new_ones([]) * images.size(2), images.new_ones([]) * images.size(3)])
     extent = torch.maximum(extent, (extent * sides).flip(1) / (1.5 * sides)).clamp(max=1)
     return ((bounds[0] + bounds[1]) / 2).clamp((extent - 1) / 2, (1 - extent) / 2), extent
+
+
+def object_window(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """The same for the surroundings of the objects in (B,1,h,h), or for all of it if there are none.
+
+    It comes from moments and not from a box, so that it never jumps.
+    """
+    belief = logits.detach().sigmoid().square()
+    profiles = torch.cat([belief.amax(3), belief.amax(2)], 1) + 1e-3
+    shares, places = profiles / profiles.sum(-1, keepdim=True), pixel_centres(logits, -1)
+    centre = (shares * places).sum(-1)
+    length = (12 * (shares * (places - centre.unsqueeze(-1)).square()).sum(-1)).sqrt()
+    extent = (1.5 * length + 0.1).clamp(0.3, 1.0)
+    return centre.clamp((extent - 1) / 2, (1 - extent) / 2), extent
 
 
 def back_in_frame(logits: Tensor, centre: Tensor, extent: Tensor) -> Tensor:

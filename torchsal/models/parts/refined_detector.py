@@ -54,7 +54,7 @@ class RefinedDetector(Detector):
             centre, extent = content_window(photos)
         working = resample_window(photos, centre, extent, self.size, self.size).clamp(0, 1)
         logits, cells = self.locate(working, dropout)
-        coarse = back_in_frame(logits, centre, extent)
+        coarse = back_in_frame(self.look_again(logits, photos, centre, extent), centre, extent)
         guide = self.working_copy(images) if self.refine_working_copy else photos
         score = self.refiner(coarse, guide) if self.refine else coarse  # type: ignore[operator]
         return {"cells": cells, "coarse": coarse, "score": score}, working
@@ -62,6 +62,10 @@ class RefinedDetector(Detector):
     def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
         """The network's logits (B,1,h,w), and its features that describe the objects."""
         raise NotImplementedError
+
+    def look_again(self, logits: Tensor, photos: Tensor, centre: Tensor, extent: Tensor) -> Tensor:
+        """Better logits for the same window of the photos, if the model has a way to get them."""
+        return logits
 
     def map_of(self, score: Tensor, working: Tensor, images: Tensor) -> Tensor:
         """``finish`` for logits. They are as large as the photo, so this holds one copy fewer."""
