@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import torch
 from scipy import ndimage
@@ -11,13 +12,17 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, dropout2d, pad, softplus
 from tqdm import tqdm
 
+from experiments.common.datasets import dataset
 from experiments.training.muon import MuonAndAdamW
-from experiments.training.selection_cases import training_cases, unseen_pairs
+from experiments.training.selection_cases import groups, scenes, training_cases
+from torchsal._ops.resampling import resize
 from torchsal.apps.selection.cues import at_points
 from torchsal.apps.selection.evidence import SIDE, SURE, Evidence
 from torchsal.apps.selection.network import Prompts, SelectionNetwork
+from torchsal.apps.selection.window import Window
 
-CASES, STEPS, BATCH, LR = 2200, 3200, 6, 3e-3
+STAGES = [(2200, 0, 3200, 3e-3), (500, 500, 1700, 1.5e-3)]  # photos, groups, steps and the learning rate
+BATCH = 6
 POOL = 96  # episodes under way; each gains a click whenever it is drawn, so no pass is spent on simulation
 MOST_CLICKS = 12
 
@@ -28,7 +33,7 @@ type Case = dict[str, Tensor]
 class Episode:
     """One user's attempt at one object."""
 
-    case: Case
+    evidence: Evidence  # a batch of one, which is not turned yet
     target: Tensor  # (1,SIDE,SIDE)
     hidden: Tensor | None  # where the prior is wiped out, as for an object that is not salient
     turn: tuple[bool, list[int]]  # whether it is transposed, and the flipped dimensions
@@ -49,22 +54,30 @@ class Episode:
         return True
 
 
-def new_episode(case: Case) -> Episode:
-    """Mostly one object, from a click or a box; sometimes several, or all but the one that is dropped."""
-    turn = random.random() < 0.15, [dim for dim, chance in ((-1, 0.5), (-2, 0.1)) if random.random() < chance]
-    objects = _turned(case["objects"], turn)
-    objects = objects[torch.randperm(len(objects))]
-    style = random.random()
-    is_removal = style < 0.04 and len(objects) > 1
-    target = (
-        (objects[1:] if is_removal else objects[: 2 if style > 0.92 else 1]).sum(0, keepdim=True).clamp(max=1)
+def new_episode(case: Case, with_features: bool) -> Episode:
+    """Mostly one object, from a click or a box; sometimes several, or all but the one that is dropped.
+
+    Half the time it is seen through the window of a second look.
+    """
+    turn = random.random() < 0.1, [dim for dim, chance in ((-1, 0.5), (-2, 0.05)) if random.random() < chance]
+    objects, style = case["objects"][torch.randperm(len(case["objects"]))], random.random()
+    is_removal = style < 0.15 and len(objects) > 1
+    wanted = (objects[1:] if is_removal else objects[: 2 if style > 0.94 else 1]).any(0)
+    image = case["image"].float()
+    window = Window.around(_loosened(wanted) & (random.random() < 0.5), *wanted.shape)
+    features = case["features"].float() if with_features else None
+    evidence = window.evidence(
+        Evidence(image, case["prior" if with_features else "weak_prior"].float(), features), image
     )
+    target, unwanted = _turned(
+        resize(window.of(torch.stack([wanted, objects[0]]))[None].float(), SIDE, SIDE)[0], turn
+    ).split(1)
     hidden = None
     if not is_removal and random.random() < 0.1:
         hidden = torch.from_numpy(ndimage.maximum_filter(target.numpy(), (1, 15, 15)))
-    episode = Episode(case, target, hidden, turn)
+    episode = Episode(evidence, target, hidden, turn)
     if is_removal:
-        episode.click_on_error(objects.sum(0, keepdim=True) > 0.5)
+        episode.click_on_error(target + unwanted > 0.5)
     elif random.random() < 0.25:
         episode.box = _box_around(target)
     else:
@@ -74,9 +87,9 @@ def new_episode(case: Case) -> Episode:
 
 def as_batch(episodes: list[Episode], with_features: bool) -> tuple[Evidence, Prompts]:
     def stacked(name: str) -> Tensor:
-        return torch.stack([_turned(episode.case[name], episode.turn) for episode in episodes])
+        return torch.cat([_turned(getattr(episode.evidence, name), episode.turn) for episode in episodes])
 
-    prior = stacked("prior" if with_features else "weak_prior")
+    prior = stacked("prior")
     for logits, episode in zip(prior, episodes, strict=True):
         if episode.hidden is not None:
             logits.lerp_(torch.tensor(-SURE), episode.hidden)
@@ -104,15 +117,14 @@ def selection_loss(found: dict[str, Tensor], prompts: Prompts, targets: Tensor) 
 def train(network: SelectionNetwork, cases: list[Case], steps: int, lr: float) -> Iterator[float]:
     """Yield each step's loss. One step in five goes without the backbone's features."""
     optimiser = MuonAndAdamW(network, weight_decay=0.05)
-    pools = {kind: [new_episode(random.choice(cases)) for _ in range(POOL)] for kind in (True, False)}
+    pools = {kind: [new_episode(random.choice(cases), kind) for _ in range(POOL)] for kind in (True, False)}
     for step in range(steps):
         with_features = step % 5 != 4
         pool, places = pools[with_features], random.sample(range(POOL), BATCH)
         episodes = [pool[place] for place in places]
         evidence, prompts = as_batch(episodes, with_features)
         targets = torch.stack([episode.target for episode in episodes])
-        with torch.autocast("cpu"):
-            found = network.explain(network.encode(evidence), prompts)
+        found = network.explain(network.encode(evidence), prompts)
         loss = selection_loss(found, prompts, targets)
         for part in network.project.parameters():  # which a step without features leaves out
             part.grad = torch.zeros_like(part)
@@ -121,7 +133,7 @@ def train(network: SelectionNetwork, cases: list[Case], steps: int, lr: float) -
             iou = (chosen * episode.target).sum() / episode.target.maximum(chosen).sum()
             is_done = random.random() < (0.7 if iou > 0.9 else 0.15) or len(episode.clicks) == MOST_CLICKS
             if is_done or not episode.click_on_error(chosen):
-                pool[place] = new_episode(random.choice(cases))
+                pool[place] = new_episode(random.choice(cases), with_features)
         yield loss.item()
 
 
@@ -131,6 +143,12 @@ def save(network: SelectionNetwork, path: str) -> None:
 
 def _turned(maps: Tensor, turn: tuple[bool, list[int]]) -> Tensor:
     return (maps.mT if turn[0] else maps).flip(turn[1]).float()
+
+
+def _loosened(mask: Tensor) -> Tensor:
+    """A mask (H,W) with a stray pixel nearby, as a first look may give it."""
+    place = random.choice(mask.nonzero()) + (0.12 * torch.randn(2) * torch.tensor(mask.shape)).long()
+    return mask.index_put(tuple(place.clamp(min=0).minimum(torch.tensor(mask.shape) - 1)), torch.tensor(True))
 
 
 def _box_around(target: Tensor) -> list[float]:
@@ -149,8 +167,12 @@ def main(path: str) -> None:
     random.seed(0)
     torch.manual_seed(0)
     network = SelectionNetwork()
-    for _ in tqdm(train(network, training_cases(unseen_pairs(), CASES), STEPS, LR), total=STEPS):
-        pass
+    for photos, in_groups, steps, lr in STAGES:
+        cases = training_cases(
+            chain(scenes(dataset("DUTS-train-all").pairs, photos, seed=photos), groups(in_groups))
+        )
+        for _ in tqdm(train(network, cases, steps, lr), total=steps):
+            pass
     save(network, path)
 
 

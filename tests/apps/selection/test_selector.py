@@ -47,6 +47,15 @@ def test_each_kind_of_mark_chooses_its_object(with_backbone, selector):
     assert iou(choose(keep=[(80, 75), (165, 115)]), BALL | BLOCK) > 0.9
 
 
+def test_a_dropped_point_removes_the_whole_object_under_it(deep):
+    image, twin = scene(), BALL.roll(75, 1)
+    image = image.roll(-30, 2)
+    image[:, twin] = torch.tensor([[0.9], [0.8], [0.1]])
+    selector = Selector(image, deep)
+    assert iou(selector(), BALL.roll(-30, 1) | twin) > 0.7
+    assert iou(selector(drop=[(50, 75)]), twin) > 0.75
+
+
 def test_without_marks_it_is_the_salient_object(selector, deep):
     assert selector().shape == (1, 150, 200)
     assert iou(selector(), deep(scene()[None])[0, 0] > 0.5) > 0.85

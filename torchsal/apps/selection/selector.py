@@ -5,18 +5,21 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import threshold
 
 from torchsal._ops.checks import check_float, check_images
 from torchsal._ops.linalg import at_least_float32
 from torchsal.apps.matting import shipped_refiner
-from torchsal.apps.selection.evidence import gather_evidence
+from torchsal.apps.selection.evidence import SURE, gather_evidence
 from torchsal.apps.selection.marks import Box, Marks, Point
-from torchsal.apps.selection.network import SelectionNetwork
+from torchsal.apps.selection.network import Prompts, SelectionNetwork
+from torchsal.apps.selection.window import Window
 from torchsal.apps.transparency import flatten
 from torchsal.models import create_model
 
 SELECTION_MODEL = "deep"
 GRID = 6  # of the refiner, whose own harmonic step has little to add to that of the network
+CLOSER = 0.6  # the share of the photo below which an object and its margin get a second look
 MARGIN = 3.0  # the logit that a clicked pixel is given at least
 RADIUS = 0.025  # of the long side: how far a click that was not obeyed corrects the pixels around it
 TOLERANCE = 0.12  # the difference in colour at which that correction fades
@@ -39,7 +42,8 @@ class Selector:
         model = create_model(model).to(image.device) if isinstance(model, str) else model
         self.network = _shipped_network(image.device)
         with torch.no_grad():
-            self.photo = self.network.encode(gather_evidence(model, self.images))
+            self.evidence = gather_evidence(model, self.images)
+            self.photo = self.network.encode(self.evidence)
 
     def __call__(
         self,
@@ -58,15 +62,23 @@ class Selector:
             scribbles: (1,H,W) or (H,W); above 0 keeps a pixel, below 0 drops it, and 0 says nothing.
         """
         marks = Marks(self.images[0], keep, drop, box, scribbles)
-        return marks.impose(self._logits(marks).sigmoid()).to(self.dtype)
+        # Exactly 0, or a cut-out on a plain ground would take back thin parts of what was not chosen.
+        return marks.impose(threshold(self._logits(marks).sigmoid(), 0.004, 0.0)).to(self.dtype)
 
     @torch.inference_mode()
     def _logits(self, marks: Marks) -> Tensor:
+        refiner = shipped_refiner(self.images.device, GRID)
         if marks.is_empty():
-            coarse = self.photo.prior
+            return refiner(self.photo.prior, self.images)[0]
+        prompts = marks.as_prompts()
+        coarse = self.network.explain(self.photo, prompts)["logits"]
+        window = Window.around(_with_kept(coarse[0, 0] > 0, prompts), marks.height, marks.width)
+        if window.share() > CLOSER or not ((prompts.labels > 0).any() or marks.box):
+            logits = refiner(coarse, self.images)
         else:
-            coarse = self.network.explain(self.photo, marks.as_prompts())["logits"]
-        logits = shipped_refiner(coarse.device, GRID)(coarse, self.images)
+            closer = self.network(window.evidence(self.evidence, self.images), window.prompts(prompts))
+            logits = torch.full_like(self.images[:, :1], -2 * SURE)
+            window.of(logits).copy_(refiner(closer, window.of(self.images)))
         for x, y, label in marks.clicks:
             _obey(logits[0, 0], self.images[0], x, y, label)
         return logits[0]
@@ -98,6 +110,12 @@ class WithMarks(nn.Module):
             images: RGB images (B,3,H,W) in [0,1].
         """
         return torch.stack([Selector(image, self.model)(self.keep, self.drop, self.box) for image in images])
+
+
+def _with_kept(chosen: Tensor, prompts: Prompts) -> Tensor:
+    x, y = (prompts.points[prompts.labels > 0] * len(chosen)).long().clamp(max=len(chosen) - 1).T
+    chosen[y, x] = True
+    return chosen
 
 
 def _obey(logits: Tensor, image: Tensor, x: int, y: int, label: int) -> None:
