@@ -49,6 +49,17 @@ def share_empty(model: nn.Module, images: Iterable[Tensor]) -> float:
     return statistics.mean(float((model(image[None, :3]) >= 0.5).float().mean() < 0.005) for image in images)
 
 
+def share_steady(model: nn.Module, images: Iterable[Tensor]) -> float:
+    """Of the photos whose masks agree to an IoU of 0.95, for two crops that lie one pixel apart."""
+
+    def agree(image: Tensor) -> bool:
+        first, second = model(torch.stack([image[:3, :, :-1], image[:3, :, 1:]])) > 0.5
+        first, second = first[..., 1:], second[..., :-1]
+        return bool((first & second).sum() >= 0.95 * (first | second).sum())
+
+    return statistics.mean(map(float, map(agree, images)))
+
+
 @torch.inference_mode()
 def compare() -> str:
     random.seed(1)
@@ -75,4 +86,10 @@ def compare() -> str:
         [f"share left empty, {name}", *(share_empty(model, each) for model in models)]
         for name, each in empty.items()
     ]
+    rows.append(
+        [
+            "share of DUTS-val steady under a shift of one pixel",
+            *(share_steady(model, photos) for model in models),
+        ]
+    )
     return table(["", *(f"`{name}`" for name in MODELS)], rows)
