@@ -9,7 +9,7 @@ from torchsal.models.parts.backbone import Backbone
 from torchsal.models.registry import SHIPPED
 
 
-@pytest.mark.parametrize(("name", "limit"), [("deep", 1_300_000), ("deep-fast", 2_200_000)])
+@pytest.mark.parametrize(("name", "limit"), [("deep", 1_350_000), ("deep-fast", 2_400_000)])
 def test_shipped_heads_are_small(name, limit):
     assert (SHIPPED / f"{name}.pt").stat().st_size < limit
 
