@@ -59,16 +59,17 @@ def stored_batches(model: Deep) -> Callable[[], Batch]:
 
 
 @torch.no_grad()
+def features_of(model: Deep, scenes: Tensor) -> Tensor:
+    """The backbone's features (N,16,16,C) of uint8 scenes, in half precision."""
+    maps = (torch.cat(model.backbone(part[:, :3] / 255), 1) for part in scenes.split(2))
+    return torch.cat([each.half().permute(0, 2, 3, 1) for each in maps]).contiguous()
+
+
 def stored_features(model: Deep) -> tuple[Tensor, list[Tensor]]:
     """The scenes, and their features in chunks (CHUNK,16,16,C)."""
-
-    def features(scenes: Tensor) -> Tensor:
-        maps = (torch.cat(model.backbone(part[:, :3] / 255), 1) for part in scenes.split(2))
-        return torch.cat([each.half().permute(0, 2, 3, 1) for each in maps]).contiguous()
-
     scenes = kept(Path("runs/deep/views.pt"), _mixed_views)[: CHUNK * CHUNKS]
     return scenes, [
-        kept(Path(f"runs/deep/features-{index}.pt"), lambda part=part: features(part))
+        kept(Path(f"runs/deep/features-{index}.pt"), lambda part=part: features_of(model, part))
         for index, part in enumerate(scenes.split(CHUNK))
     ]
 

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 import torchsal
 from experiments.training import pool, scenes, studio
+from experiments.training.deep import CHUNK, features_of
 from experiments.training.loop import kept, run
 from experiments.training.objective import agreement_loss, hole_loss
 from experiments.training.views import random_views, reflecting
@@ -24,7 +25,6 @@ from torchsal.models.deep.deep import Deep
 from torchsal.models.registry import SHIPPED
 
 WEIGHT_DECAY = 0.02
-CHUNK = 500  # of the scenes whose DINOv2 features are stored
 
 type LossAt = Callable[[int], Tensor]
 
@@ -146,15 +146,10 @@ def _fast_agreement(model: Deep) -> LossAt:
 def _deep_loss(model: Deep) -> LossAt:
     draw = Batches()
 
-    @torch.no_grad()
-    def features(chunk: Tensor) -> Tensor:
-        maps = (torch.cat(model.backbone(part[:, :3] / 255), 1) for part in chunk.split(4))
-        return torch.cat([each.half().permute(0, 2, 3, 1) for each in maps]).contiguous()
-
     others = kept(pool.FOLDER / "others.pt", lambda: draw.others(CHUNK))
     chunks = [*draw.photos.split(CHUNK)[:3], *draw.studio.split(CHUNK)[:3], others]
     stored = [
-        kept(pool.FOLDER / f"features-{index}.pt", lambda chunk=chunk: features(chunk))
+        kept(pool.FOLDER / f"features-{index}.pt", lambda chunk=chunk: features_of(model, chunk))
         for index, chunk in enumerate(chunks)
     ]
 
