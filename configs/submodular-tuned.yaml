@@ -1,6 +1,6 @@
 # Makes create_model("submodular", weights="tuned"): every constant, and a learned prior.
 model: submodular
-options: {learned_prior: true}
+options: {learned_prior: true, release: 0.2.0}  # it starts from the defaults of that release
 out: runs/submodular-tuned
 seed: 0
 train:

@@ -35,11 +35,10 @@ LI_DEPARTURES: dict[str, list[dict[str, Any]]] = {
 }
 JIANG_DEPARTURES: dict[str, list[dict[str, Any]]] = {
     "submodular": [
+        {"border": 0},
         {"cost": 5},
         {"texture_scale": 0},
-        {"least_sigma": 0.001},
         {"prior_power": 0},
-        {"own_contrast": 0},
         {"smooth_space": 0},
         {"sharpness": 0},
         {"hard": True},

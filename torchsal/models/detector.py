@@ -1,6 +1,7 @@
 """What every detector shares: checking, the working size, and the way back to the input's size."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torchsal._ops.checks import check_images
 from torchsal._ops.linalg import at_least_float32
 from torchsal._ops.maps import contrast_gate
 from torchsal._ops.resampling import enlarge, resize
+from torchsal._ops.runtime import is_onnx
 from torchsal.models.weights.upgrade import FORMAT_VERSION
 
 
@@ -20,14 +22,21 @@ class Detector(nn.Module):
 
     Args:
         size: the side of that copy.
+        precision: ``"bfloat16"`` makes ``in_precision`` an autocast.
     """
 
     map_kind = "fine"  # how to cut the map; see apps.matte
     _version = FORMAT_VERSION  # PyTorch marks a state dict with this
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, precision: str = "float32") -> None:
         super().__init__()
-        self.size = size
+        self.size, self.autocasts = size, precision == "bfloat16"
+
+    def in_precision(self, images: Tensor) -> AbstractContextManager[object]:
+        """The context in which the model's network runs. TorchScript and ONNX keep to float32."""
+        if self.autocasts and not is_onnx():
+            return torch.autocast(images.device.type, torch.bfloat16)
+        return nullcontext()
 
     def working_copy(self, images: Tensor) -> Tensor:
         """Check the images and shrink them, in float32 or float64."""

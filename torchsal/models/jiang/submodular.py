@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from torchsal._ops.colour import lab
-from torchsal._ops.linalg import squared_distances
+from torchsal._ops.linalg import decay, matmul, squared_distances
 from torchsal._ops.maps import shrink, stretch_maps
 from torchsal.functional.jiang.contrast import colour_contrast, region_means, spatial_compactness
 from torchsal.functional.jiang.graphs import cluster_representatives, gaussian_smooth, knn_affinity
@@ -14,7 +14,7 @@ from torchsal.models.jiang.options import SubmodularOptions
 from torchsal.models.jiang.priors import HighLevelPrior
 from torchsal.models.options import takes
 from torchsal.models.parts.appearance import FeatureScales, mean_texture
-from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector, weighted_sides
 from torchsal.models.parts.superpixel_network import SuperpixelNetwork
 from torchsal.models.parts.tone import ToneCurve
 from torchsal.models.registry import register
@@ -46,6 +46,7 @@ class Submodular(SuperpixelDetector):
         self.within = bool(options.within)
         self.prior_power = Positive(options.prior_power) if options.prior_power else None
         self.own_contrast = Positive(options.own_contrast) if options.own_contrast else None
+        self.border = Positive(options.border) if options.border else None
         self.smooth_colour = Positive(options.smooth_colour)
         self.smooth_space = Positive(options.smooth_space) if options.smooth_space else None
         self.tone = ToneCurve(options.sharpness, 0.55)
@@ -91,8 +92,8 @@ class Submodular(SuperpixelDetector):
         sites = self._sites(affinity, profits, valid)  # section 3.2
         found = self.facilities(profits, valid, sites)  # eq. 3, by Algorithm 1
         distance = colour_gaps.clamp(min=1e-12).sqrt()
-        saliency = self._region_saliency(found.regions, distance, nodes.position, node_prior)  # section 3.4
-        score = self._node_saliency(found.regions, saliency, distance, valid)
+        saliency = self._region_saliency(found.regions, distance, nodes, node_prior)  # section 3.4
+        score = self._node_saliency(found.regions, saliency, distance, nodes)
         score = self._smooth(score, colour_gaps, space_gaps, valid)
 
         region_of_node = torch.where(found.order[:, :1] < 0, -1, found.regions.argmax(-1))
@@ -147,24 +148,31 @@ class Submodular(SuperpixelDetector):
         )
 
     def _region_saliency(
-        self, regions: Tensor, colour_distance: Tensor, positions: Tensor, prior: Tensor | None
+        self, regions: Tensor, colour_distance: Tensor, nodes: Nodes, prior: Tensor | None
     ) -> Tensor:
         contrast = colour_contrast(regions, colour_distance, self.within)
-        saliency = contrast * spatial_compactness(regions, positions)
+        saliency = contrast * spatial_compactness(regions, nodes.position)
         if self.prior_power is not None:  # noqa: SIM102 (TorchScript resolves a lone test of a module)
             if prior is not None:
                 means = region_means(regions, prior / prior.amax(-1, keepdim=True).clamp(min=1e-6))
                 saliency = saliency * (means + 1e-3).pow(self.prior_power())
+        if self.border is not None:
+            held = region_means(regions, _on_border(nodes))
+            saliency = saliency * decay(self.border() * held)
         return saliency
 
     def _node_saliency(
-        self, regions: Tensor, saliency: Tensor, colour_distance: Tensor, valid: Tensor
+        self, regions: Tensor, saliency: Tensor, colour_distance: Tensor, nodes: Nodes
     ) -> Tensor:
-        score = (regions * saliency.unsqueeze(1)).sum(-1)
+        score, valid = (regions * saliency.unsqueeze(1)).sum(-1), nodes.valid
         if self.own_contrast is not None:  # an object too small for a region of its own must still stand out
             contrast = (colour_distance * valid.unsqueeze(1)).sum(-1) * valid
             relative = contrast / contrast.amax(-1, keepdim=True).clamp(min=1e-6)
             score = (score + 0.07 * score.amax(-1, keepdim=True)) * (relative + 1e-3).pow(self.own_contrast())
+        if self.border is not None:  # the border's length in a colour, beside the width of all that has it
+            alike = decay(colour_distance.square() * (0.5 / 0.025**2))
+            length, area = matmul(alike, torch.stack([_on_border(nodes), _mass(nodes)], -1)).unbind(-1)
+            score = score * decay(0.1 * self.border() * length * (area + 1e-3).rsqrt())
         return score
 
     def _smooth(self, values: Tensor, colour_gaps: Tensor, space_gaps: Tensor, valid: Tensor) -> Tensor:
@@ -172,3 +180,13 @@ class Submodular(SuperpixelDetector):
         if self.smooth_space is not None:
             cost = cost + space_gaps * (0.5 / self.smooth_space().square())
         return gaussian_smooth(values, cost, valid)
+
+
+def _mass(nodes: Nodes) -> Tensor:
+    """Each superpixel's area (B,N), where 1 is that of a 14th of the side squared."""
+    return nodes.area * (196 / nodes.labels.size(-1) ** 2)
+
+
+def _on_border(nodes: Nodes) -> Tensor:
+    """The length of the border that each holds (B,N), in 14ths of the side. Objects stand on the bottom."""
+    return weighted_sides(nodes.sides, 0.25).sum(1) * (14 / nodes.labels.size(-1))

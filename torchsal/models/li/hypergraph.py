@@ -11,10 +11,9 @@ from torchsal._ops.maps import stretch
 from torchsal.functional.li.boundaries import band_sums, boundary_sums, sobel_magnitude, strongest
 from torchsal.functional.superpixels.pooling import pool
 from torchsal.models.li.options import HypergraphAloneOptions, HypergraphOptions
-from torchsal.models.li.propagation import weighted_sides
 from torchsal.models.options import takes
 from torchsal.models.parts.appearance import FeatureScales, mean_texture
-from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector, weighted_sides
 from torchsal.models.registry import register
 from torchsal.nn import HyperedgeSaliency, HypergraphIncidence
 

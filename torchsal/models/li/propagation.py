@@ -10,7 +10,7 @@ from torchsal._ops.linalg import decay, distances
 from torchsal._ops.maps import stretch
 from torchsal._ops.relaxation import step
 from torchsal.models.li.options import PropagationOptions
-from torchsal.models.parts.superpixel_detector import Nodes
+from torchsal.models.parts.superpixel_detector import Nodes, weighted_sides
 from torchsal.nn import HarmonicSolve, Positive
 
 
@@ -30,11 +30,6 @@ def layout_of(nodes: Nodes, contacts: Tensor, bottom_weight: float, by_size: boo
         mass, full = (nodes.area + 1) / average, 4 * average.sqrt().unsqueeze(-1)
     sides = weighted_sides((nodes.sides / full).clamp(max=1), bottom_weight)
     return Layout(mass, sides, (contacts / full).clamp(max=1))
-
-
-def weighted_sides(sides: Tensor, bottom_weight: float) -> Tensor:
-    """(B,4,N) with the bottom side, on which objects often stand, counted less."""
-    return torch.cat([sides[:, :1], sides[:, 1:2] * bottom_weight, sides[:, 2:]], 1)
 
 
 class Propagation(nn.Module):

@@ -37,13 +37,20 @@ class Nodes(NamedTuple):
     segments: Tensor | None  # (B,H,W), the caller's label map in the numbers of ``labels``
 
 
+def weighted_sides(sides: Tensor, bottom_weight: float) -> Tensor:
+    """(B,4,N) with the bottom side, on which objects often stand, counted less."""
+    return torch.cat([sides[:, :1], sides[:, 1:2] * bottom_weight, sides[:, 2:]], 1)
+
+
 class SuperpixelDetector(Detector):
     """A detector on ``grid`` x ``grid`` SLIC superpixels, which are constants of the backward pass."""
 
     map_kind = "relative"
 
-    def __init__(self, size: int, grid: int, compactness: float, steps: int) -> None:
-        super().__init__(size)
+    def __init__(
+        self, size: int, grid: int, compactness: float, steps: int, precision: str = "float32"
+    ) -> None:
+        super().__init__(size, precision)
         self.grid = grid
         self.compactness = float(compactness)
         self.steps = steps
