@@ -1,10 +1,11 @@
-"""What fitting one of the papers' constants does in a domain unlike DUTS: cars in a studio."""
+"""What fitting the papers' constants does in domains unlike DUTS: cars in a studio, and polyps."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import yaml
+from torch import nn
 
 import torchsal
 from experiments.accuracy.scoring import Scorer
@@ -12,28 +13,31 @@ from experiments.common.datasets import data_folder
 from experiments.common.tables import table
 from experiments.train_shipped import CONFIGS
 from torchsal.cli import fit
-from torchsal.nn import paper_parameters
 
-KEYS = ["max_f", "mae", "voc_overlap"]
+KEYS = ["max_f", "mae"]
+SETS = {  # what a fit is given, by the unseen set that scores it
+    "Cars": {"train": "Cars-val"},
+    "Polyps": {"train": "Polyps-train", "val": "Polyps-val"},
+}
 
 
 def compare(score: Scorer) -> str:
-    rows, cars = [], data_folder("Cars-val")
-    for config in ("omega", "theta"):
-        path = CONFIGS / f"{config}.yaml"
-        settings = yaml.safe_load(path.read_text())
-        (constant,) = settings["train"]["parameters"]
-        with TemporaryDirectory() as out:
-            fit.main([f"--config={path}", f"--out={out}", f"--data.train={cars}", f"--data.val={cars}"])
-            builds = {
-                "before": partial(torchsal.create_model, settings["model"], **settings.get("options", {})),
-                "after": partial(torchsal.load_model, Path(out) / "weights.pt"),
-            }
-            for when, build in builds.items():
-                label = f"`{config}`, {when}"
-                (value,) = (
-                    part for name, part in paper_parameters(build()).items() if name.endswith(constant)
-                )
-                shown = ", ".join(f"{number:.2g}" for number in value.flatten().tolist())
-                rows.append([label, shown, *(score(label, build, "Cars")[key] for key in KEYS)])
-    return table(["", "the constant", *(f"Cars {key}" for key in KEYS)], rows)
+    def row(label: str, build: Callable[[str], nn.Module]) -> list[object]:
+        found = [score(label, partial(build, unseen), unseen) for unseen in SETS]
+        return [label, *(each[key] for each in found for key in KEYS)]
+
+    rows = [
+        row("`chm`", lambda _: torchsal.create_model("chm")),
+        row("`omega`", partial(fitted, "omega")),
+        row("`omega`, with ω_e alone", partial(fitted, "omega", extra="--train.parameters=omega_e")),
+        row("`submodular` as printed", lambda _: torchsal.create_model("submodular", preset="paper")),
+        row("`theta`", partial(fitted, "theta")),
+    ]
+    return table(["", *(f"{unseen} {key}" for unseen in SETS for key in KEYS)], rows)
+
+
+def fitted(config: str, unseen: str, extra: str = "--seed=0") -> nn.Module:
+    data = [f"--data.{part}={data_folder(name)}" for part, name in SETS[unseen].items()]
+    with TemporaryDirectory() as out:
+        fit.main([f"--config={CONFIGS / config}.yaml", f"--out={out}", *data, extra])
+        return torchsal.load_model(Path(out) / "weights.pt")

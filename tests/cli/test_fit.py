@@ -71,6 +71,14 @@ def test_only_the_chosen_parameters_change_and_are_logged_in_their_units(tmp_pat
     assert create_model("toy", weights="run/weights.pt").invert is True
 
 
+def test_an_anchor_holds_the_constants_near_their_start():
+    start, moved = create_model("toy").omega_e.raw, []
+    for anchor in ("0", "100"):
+        assert main(command(anchor, "--train.parameters", "[omega_e]", "--train.anchor", anchor)) == 0
+        moved.append((state(f"{anchor}/last.ckpt")["omega_e.raw"] - start).norm())
+    assert moved[1] < moved[0] / 5
+
+
 def test_the_best_epoch_is_kept_and_the_recorded_config_repeats_the_run(tmp_path):
     assert main(command("run", "--monitor", "mae", "--seed", "5")) == 0
     assert main(["evaluate", "--data", "data", "--weights", "run/weights.pt", "--out", "report"]) == 0

@@ -43,6 +43,8 @@ class SaliencyModule(LightningModule):
         val_keys: the scores to compute in validation, from ``torchsal.metrics.KEYS``.
         logits: true if the model returns logits, rather than maps in [0,1].
         auxiliary: true if it returns several maps, as a tuple, a dict or channels, with the main one first.
+        anchor: how firmly the constants are held near their start, which helps when photos are few. The loss
+            gains this times the sum of their squared changes, each taken in logarithms.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class SaliencyModule(LightningModule):
         val_keys: Sequence[str] | str = ("max_f", "mae", "voc_overlap", "iou"),
         logits: bool = False,
         auxiliary: bool = False,
+        anchor: float = 0.0,
     ) -> None:
         super().__init__()
         self.constants_lr = lr if constants_lr is None else constants_lr
@@ -65,17 +68,23 @@ class SaliencyModule(LightningModule):
                 "expected lr > 0, constants_lr >= 0, weight_decay >= 0 and 0 <= warmup < 1,"
                 f" got {lr}, {constants_lr}, {weight_decay} and {warmup}"
             )
+        if not anchor >= 0:
+            raise ValueError(f"expected an anchor of at least 0, got {anchor}")
         if parameters is not None:
             train_only(model, parameters)
         self.model, self.logits, self.auxiliary = model, logits, auxiliary
         self.loss = SaliencyLoss(**loss) if isinstance(loss, dict) else loss  # as hparams holds it
         self.lr, self.weight_decay, self.warmup = lr, weight_decay, warmup
+        self.anchor = anchor
+        held = trained_constants(model) if anchor else ()
+        self._starts = {name: model.get_parameter(f"{name}.raw").detach().clone() for name in held}
         self.val_scores = SaliencyScores(val_keys)
         self.test_scores = SaliencyScores()
         self._further_scores: dict[str, dict[int, SaliencyScores]] = {"val": {}, "test": {}}
         # Plain values only, so that a checkpoint still loads with weights_only=True.
         settings: dict[str, Any] = {"parameters": parameters, "lr": lr, "constants_lr": constants_lr}
         settings |= {"warmup": warmup, "weight_decay": weight_decay, "logits": logits, "auxiliary": auxiliary}
+        settings["anchor"] = anchor
         stored_loss = {"loss": asdict(self.loss)} if type(self.loss) is SaliencyLoss else {}
         self.save_hyperparameters(settings | stored_loss | {"val_keys": list(self.val_scores.scores)})
 
@@ -124,6 +133,9 @@ class SaliencyModule(LightningModule):
         if not maps.requires_grad:
             raise ValueError("the maps do not depend differentiably on any parameter that is being trained")
         loss = (partial(self.loss, logits=True) if self.logits else self.loss)(maps, masks, *ignore)
+        for name, start in self._starts.items():
+            raw = self.model.get_parameter(f"{name}.raw")
+            loss = loss + self.anchor * (raw - start.to(raw)).square().sum()
         logging: dict[str, Any] = {"on_step": False, "on_epoch": True, "prog_bar": True, "sync_dist": True}
         self.log("train/loss", loss, batch_size=len(masks), **logging)
         return loss
@@ -182,9 +194,12 @@ class SaliencyModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["trained_parameters"] = self._trained_names()
-        checkpoint["rates"] = self._rates()
+        checkpoint["rates"], checkpoint["starts"] = self._rates(), self._starts
         if hasattr(self.model, "recipe"):
             checkpoint[CHECKPOINT_KEY] = pack_weights(self.model)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._starts |= checkpoint.get("starts", {})
 
     def check_resumable(self, checkpoint: dict[str, Any]) -> None:
         """Refuse a checkpoint of another model, or with other options, trained parameters or rates."""
