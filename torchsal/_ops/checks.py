@@ -93,7 +93,7 @@ def check_images(images: Tensor) -> None:
                 f"expected finite RGB images in [0,1], got values from {float(low)} to {float(high)}; "
                 "divide 0-255 by 255, and undo any normalisation (or give HarmonicRefiner mean= and std=)"
             )
-    elif is_exporting():  # a program raises, and torchsal.export makes this NaN in ONNX
+    elif is_exporting():  # a program raises, and torchsal.export makes this NaN elsewhere
         values = images.detach()
         sound = (values.min() >= -0.25) & (values.max() <= 1.25) & ~values.sum().isnan()
         torch._assert_async(sound.cpu(), "expected finite RGB images in [0,1]; divide 0-255 by 255")

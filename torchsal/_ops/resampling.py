@@ -17,6 +17,12 @@ def resize(maps: Tensor, height: int, width: int) -> Tensor:
     return torch.ops.aten._upsample_bilinear2d_aa(maps, [height, width], False)
 
 
+def at_most(maps: Tensor, side: int) -> Tensor:
+    """(B,C,H,W), shrunk along each side that is longer than ``side``."""
+    height, width = min(maps.size(2), side), min(maps.size(3), side)
+    return maps if has_size(maps, height, width) else resize(maps, height, width)
+
+
 def enlarge(maps: Tensor, height: int, width: int, align_corners: bool = False) -> Tensor:
     """Resample (B,C,H,W) bilinearly without the cost of averaging."""
     if torch.jit.is_scripting():  # ``torch.jit.load``, last in 2.15, lacks an operator of ``interpolate``
@@ -42,12 +48,17 @@ def resample_window(
 
 def resize_nearest(maps: Tensor, height: int, width: int) -> Tensor:
     """Give each new pixel of (B,C,H,W) the value of the old one under its centre."""
-    if _has_size(maps, height, width):
+    if has_size(maps, height, width):
         return maps
     if is_onnx() or is_transformed(maps):  # ONNX would break ties in another way, and vmap would loop
         columns = _nearest(maps, 3, width).expand(maps.size(0), maps.size(1), maps.size(2), width)
         return maps.gather(3, columns).index_select(2, _nearest(maps, 2, height))
     return torch.ops.aten._upsample_nearest_exact2d(maps, [height, width])
+
+
+def has_size(maps: Tensor, height: int, width: int) -> bool:
+    """Whether resampling can be skipped; never so in an export of free size."""
+    return is_fixed([maps.size(2), maps.size(3), height, width]) and list(maps.shape[2:]) == [height, width]
 
 
 def pixel_shuffle(maps: Tensor, factor: int) -> Tensor:
@@ -71,10 +82,6 @@ def sample(maps: Tensor, at: Tensor) -> Tensor:
     values = values.unflatten(2, [2, 2, at.size(1), at.size(2)])
     rows = values[:, :, :, 0] + (values[:, :, :, 1] - values[:, :, :, 0]) * across[:, None, None]
     return rows[:, :, 0] + (rows[:, :, 1] - rows[:, :, 0]) * down.unsqueeze(1)
-
-
-def _has_size(maps: Tensor, height: int, width: int) -> bool:
-    return is_fixed([maps.size(2), maps.size(3), height, width]) and list(maps.shape[2:]) == [height, width]
 
 
 def _nearest(maps: Tensor, dim: int, new: int) -> Tensor:

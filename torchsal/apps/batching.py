@@ -11,7 +11,7 @@ from torchsal.data.files.decoding import count_pixels
 from torchsal.models.detector import Detector
 
 BATCH_PHOTOS, BATCH_PIXELS = 8, 5_000_000
-PIXELS_IN_FLIGHT = 40_000_000  # batches run side by side only while together they are this small
+PIXELS_IN_FLIGHT = 100_000_000  # batches run side by side only while together they are this small
 
 
 def batches[Item](photos: Iterable[tuple[Item, Path]], most: int) -> Iterator[tuple[list[Item], int]]:

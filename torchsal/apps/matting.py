@@ -37,14 +37,15 @@ def firm_up(probability: Tensor) -> Tensor:
     Elsewhere a value between 0 and 1 is the model's doubt, which would show as ghosts and haze.
     """
     step = max(math.ceil(max(probability.shape[-2:]) / CELLS), 2)
-    above, below = (
-        max_pool2d(max_pool2d(signed, step, ceil_mode=True), 2 * REACH + 1, 1, REACH)
-        for signed in (probability, -probability)
+    centred = probability - 0.5
+    below, above = (  # negated in place, and so back again, as the map is as large as the photo
+        max_pool2d(max_pool2d(centred.neg_(), step, ceil_mode=True), 2 * REACH + 1, 1, REACH)
+        for _ in range(2)
     )
-    margin = torch.minimum(above - 0.5, below + 0.5)  # how far both sides get from the cut nearby
+    margin = torch.minimum(above, below)  # how far both sides get from the cut nearby
     nearness = avg_pool2d((margin >= 0).to(margin.dtype), 3, 1, 1, count_include_pad=False)
-    softness = enlarge(nearness * (2 * margin - 2 * HAZE).clamp(min=0.25), *probability.shape[-2:])
-    return (probability - 0.5).div_(softness.add_(1e-9)).add_(0.5).clamp_(0, 1)
+    softness = enlarge(nearness * (2 * margin - 2 * HAZE).clamp(min=0.25) + 1e-9, *probability.shape[-2:])
+    return centred.div_(softness).add_(0.5).clamp_(0, 1)
 
 
 def edge_colours(image: Tensor, alpha: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

@@ -191,11 +191,22 @@ def _share(part: np.ndarray, whole: np.ndarray) -> float:
 
 
 def _border(like: np.ndarray) -> np.ndarray:
-    return ndimage.maximum_filter(np.zeros_like(like), 3, mode="constant", cval=1)
+    border = np.ones_like(like)
+    border[1:-1, 1:-1] = False
+    return border
 
 
 def _grown(mask: np.ndarray, radius: int) -> np.ndarray:
-    return ndimage.maximum_filter(mask, 2 * radius + 1)
+    """By a square of that radius. Shifts that double are many times as fast as SciPy's filter."""
+    mask = mask.copy()
+    for view in (mask, mask.T):
+        reach = 0
+        while reach < radius:
+            shift = min(reach + 1, radius - reach)
+            view[shift:] |= view[:-shift]
+            view[:-shift] |= view[shift:]
+            reach += shift
+    return mask
 
 
 def _thick(mask: np.ndarray, radius: int) -> np.ndarray:

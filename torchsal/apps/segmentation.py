@@ -47,11 +47,11 @@ def object_mask(saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
     >>> object_mask(torch.tensor([[[0.0, 0.01, 0.03]]])).any()
     tensor(False)
     """
+    check_saliency(saliency)
     _check_map(saliency, kind)
     return adaptive_mask(saliency) if kind == "relative" else saliency > 0.5
 
 
-@torch.no_grad()
 def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
     """How much of each pixel of a (...,3,H,W) image the salient object covers, (...,1,H,W) in [0,1].
 
@@ -65,8 +65,11 @@ def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
     """
     check_pair(image, saliency, alpha=True)
     _check_map(saliency, kind)
-    if image.ndim == 3:
-        return matte(image[None], saliency[None], kind)[0]
+    return _matte(image[None], saliency[None], kind)[0] if image.ndim == 3 else _matte(image, saliency, kind)
+
+
+@torch.no_grad()
+def _matte(image: Tensor, saliency: Tensor, kind: MapKind) -> Tensor:
     probability = at_least_float32(saliency)
     if kind != "fine":
         coarse = coarse_copy(probability)
@@ -77,7 +80,7 @@ def matte(image: Tensor, saliency: Tensor, kind: MapKind = "coarse") -> Tensor:
     for photo, belief, cover in zip(image, probability, alpha, strict=True):
         key_out(at_least_float32(flatten(photo)), belief, cover)
     alpha = alpha.to(image.dtype)
-    alpha.masked_fill_(alpha < 1 / 255, 0)  # or a file would hold colours that it does not show
+    torch.threshold_(alpha, 1 / 255 - 1e-9, 0)  # or a file would hold colours that it does not show
     return alpha.clamp_(max=image[:, 3:]) if image.size(1) == 4 else alpha
 
 
@@ -105,7 +108,8 @@ def cutout(
     if image.ndim == 4:
         pairs = zip(image, saliency, strict=True)
         return torch.stack([cutout(*pair, kind, hard_edge=hard_edge, dtype=dtype) for pair in pairs])
-    alpha = matte(image, saliency, kind)
+    _check_map(saliency, kind)
+    alpha = _matte(image[None], saliency[None], kind)[0]
     is_mixed = (alpha > 0) & (alpha < 1)
     if len(image) == 4:
         is_mixed &= image[3:] == 1  # a translucent pixel has its own colour already
@@ -151,7 +155,6 @@ def _as_probability(relative: Tensor) -> Tensor:
 
 
 def _check_map(saliency: Tensor, kind: MapKind) -> None:
-    check_saliency(saliency)
     if kind not in get_args(MapKind):
         raise ValueError(f"expected kind to be one of {', '.join(get_args(MapKind))}, got {kind!r}")
     low, high = torch.aminmax(saliency.detach())

@@ -1,12 +1,15 @@
 """Writing 8-bit pictures."""
 
+import struct
 from io import BytesIO, TextIOBase
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
+import imagecodecs
+import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from PIL.ExifTags import Base as Tag
 from torch import Tensor
 
@@ -15,6 +18,8 @@ from torchsal.data.files.atomic import atomic_write
 ALPHA_SUFFIXES = (".png", ".tif", ".tiff", ".webp")
 WRITABLE_SUFFIXES = (*ALPHA_SUFFIXES, ".jpg", ".jpeg", ".bmp")
 LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
+STRIP = 32  # rows converted at a time
+PNG_HEADER = 33  # the bytes of its signature and first chunk
 
 
 def write_image(
@@ -42,17 +47,15 @@ def write_image(
         raise TypeError(f"expected a bool image or a float image in [0,1], got {image.dtype}")
     name = _name(path, suffix)
     check_format(name, len(image), quality)
-    picture = Image.merge(
-        {1: "L", 3: "RGB", 4: "RGBA"}[len(image)], [_band(plane) for plane in image.detach()]
+    # In memory, so that the temporary file exists for an instant only, should the process be killed.
+    encoded = _encode(
+        _to_bytes(image.detach()), Image.registered_extensions()[name.suffix.lower()], quality, dpi
     )
-    kind = Image.registered_extensions()[name.suffix.lower()]
-    encoded = BytesIO()  # the temporary file then exists for an instant only, should the process be killed
-    picture.save(encoded, kind, **_save_options(kind, quality, dpi))
     if isinstance(path, (str, PathLike)):
         with atomic_write(path) as temporary:
-            temporary.write_bytes(encoded.getbuffer())
+            temporary.write_bytes(encoded)
     else:
-        path.write(encoded.getvalue())
+        path.write(encoded)
 
 
 def check_format(path: str | PathLike[str], channels: int, quality: int | None) -> None:
@@ -81,7 +84,6 @@ def _name(target: str | PathLike[str] | IO[bytes], suffix: str | None) -> Path:
 
 def _save_options(kind: str, quality: int | None, dpi: tuple[float, float] | None) -> dict[str, Any]:
     options: dict[str, Any] = {
-        "PNG": {"compress_level": 1},  # zlib's default level is several times slower
         "JPEG": {"quality": quality or 95},
         "WEBP": {"quality": quality} if quality else {"lossless": True},
     }.get(kind, {})
@@ -91,9 +93,31 @@ def _save_options(kind: str, quality: int | None, dpi: tuple[float, float] | Non
     return options | ({"dpi": dpi} if dpi else {})
 
 
-def _band(plane: Tensor) -> Image.Image:
-    if plane.is_floating_point() and not all(value.isfinite() for value in torch.aminmax(plane)):
-        raise ValueError("expected a finite image, got NaN or infinity")
-    # In strips, so that a large photo is never copied whole as floats.
-    strips = [strip.float().mul(255).round_().clamp_(0, 255).byte() for strip in plane.split(256)]
-    return Image.fromarray(torch.cat(strips).cpu().numpy())
+def _to_bytes(image: Tensor) -> np.ndarray:
+    """(H,W,C) uint8. In strips, so that a large photo is never copied whole as floats."""
+    pixels = np.empty((*image.shape[1:], len(image)), np.uint8)
+    for top in range(0, len(pixels), STRIP):
+        strip = image[:, top : top + STRIP].float().cpu()
+        if not all(value.isfinite() for value in torch.aminmax(strip)):
+            raise ValueError("expected a finite image, got NaN or infinity")
+        for channel, plane in enumerate(strip.mul(255).round_().clamp_(0, 255).numpy()):
+            pixels[top : top + STRIP, :, channel] = plane
+    return pixels
+
+
+def _encode(pixels: np.ndarray, kind: str, quality: int | None, dpi: tuple[float, float] | None) -> bytes:
+    if kind == "PNG":
+        return _png(pixels, dpi)
+    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    picture.save(encoded := BytesIO(), kind, **_save_options(kind, quality, dpi))
+    return encoded.getvalue()
+
+
+def _png(pixels: np.ndarray, dpi: tuple[float, float] | None) -> bytes:
+    """Pillow tries five filters on every row, which takes four times as long and saves nothing."""
+    encoded = bytes(imagecodecs.png_encode(pixels, level=1, filter=imagecodecs.PNG.FILTER.SUB))
+    if not dpi:
+        return encoded
+    per_metre = struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1)
+    PngImagePlugin.putchunk(chunk := BytesIO(), b"pHYs", per_metre)
+    return encoded[:PNG_HEADER] + chunk.getvalue() + encoded[PNG_HEADER:]

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from torchsal._ops.batches import join, split_on_cpu
-from torchsal._ops.checks import check_images, check_maps
+from torchsal._ops.checks import check_images, check_maps, is_exporting
 from torchsal._ops.linalg import at_least_float32
 from torchsal._ops.maps import contrast_gate
-from torchsal._ops.resampling import resample_window
+from torchsal._ops.resampling import at_most, has_size, resample_window
 from torchsal.models.detector import Detector, sized_like
 from torchsal.models.parts.framing import back_in_frame, content_window
 
@@ -20,8 +20,10 @@ class RefinedDetector(Detector):
 
     __jit_unused_properties__: ClassVar = ["map_kind"]
 
-    def __init__(self, size: int, frame: bool = True, refine: bool | str = True) -> None:
-        super().__init__(size)
+    def __init__(
+        self, size: int, frame: bool = True, refine: bool | str = True, precision: str = "float32"
+    ) -> None:
+        super().__init__(size, precision)
         self.frame, self.refine = bool(frame), bool(refine)
         self.refine_working_copy = refine == "working"
 
@@ -52,12 +54,22 @@ class RefinedDetector(Detector):
         centre, extent = photos.new_zeros(photos.size(0), 2), photos.new_ones(photos.size(0), 2)
         if self.frame:
             centre, extent = content_window(photos)
-        working = resample_window(photos, centre, extent, self.size, self.size).clamp(0, 1)
-        logits, cells = self.locate(working, dropout)
-        coarse = back_in_frame(self.look_again(logits, photos, centre, extent), centre, extent)
+        source = at_most(photos, 1536)  # windows of a large photo are slow to read
+        working = resample_window(source, centre, extent, self.size, self.size).clamp(0, 1)
+        if torch.jit.is_scripting():
+            coarse, cells = self._look(working, dropout, source, centre, extent)
+        else:
+            with self.in_precision(images):
+                coarse, cells = self._look(working, dropout, source, centre, extent)
         guide = self.working_copy(images) if self.refine_working_copy else photos
         score = self.refiner(coarse, guide) if self.refine else coarse  # type: ignore[operator]
         return {"cells": cells, "coarse": coarse, "score": score}, working
+
+    def _look(
+        self, working: Tensor, dropout: float, photos: Tensor, centre: Tensor, extent: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        logits, cells = self.locate(working, dropout)
+        return back_in_frame(self.look_again(logits, photos, centre, extent), centre, extent), cells
 
     def locate(self, working: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
         """The network's logits (B,1,h,w), and its features that describe the objects."""
@@ -68,8 +80,14 @@ class RefinedDetector(Detector):
         return logits
 
     def map_of(self, score: Tensor, working: Tensor, images: Tensor) -> Tensor:
-        """``finish`` for logits. They are as large as the photo, so this holds one copy fewer."""
-        return sized_like(score.sigmoid() * contrast_gate(working), images)
+        """``finish`` for logits. They are as large as the photo, so this makes no copy that it can spare."""
+        maps, gate = score.sigmoid(), contrast_gate(working)
+        maps = maps * gate if score.requires_grad or is_exporting() else maps.mul_(gate)
+        return (
+            maps.to(images.dtype)
+            if has_size(maps, images.size(2), images.size(3))
+            else sized_like(maps, images)
+        )
 
     def maps_of(self, images: Sequence[Tensor]) -> list[Tensor]:
         return [self(image[None])[0] for image in images]

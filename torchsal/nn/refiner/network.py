@@ -42,7 +42,7 @@ class OutlineNetwork(nn.Module):
 
     def side(self, length: int) -> int:
         """The side of the guide's working copy along one of its own. It is the graph's only free size."""
-        return 16 * min(length // 48 + 2, 64)
+        return 16 * min(length // 48 + 2, 44)
 
     def of_classes(self, given: Given, start: Tensor, colours: Tensor) -> Tensor:
         """What to add (B,C,h,w) to classes' logits, from a first change and the working copy (B,G,h,w)."""
