@@ -76,7 +76,10 @@ class Selector:
         if window.share() > CLOSER or not ((prompts.labels > 0).any() or marks.box):
             logits = refiner(coarse, self.images)
         else:
-            closer = self.network(window.evidence(self.evidence, self.images), window.prompts(prompts))
+            inside = window.prompts(prompts)
+            closer = self.network(window.evidence(self.evidence, self.images), inside)
+            if ((prompts.labels < 0) & (inside.labels == 0)).any():  # only the first look saw that point
+                closer = closer.minimum(window.enlarged(coarse) + SURE / 2)
             logits = torch.full_like(self.images[:, :1], -2 * SURE)
             window.of(logits).copy_(refiner(closer, window.of(self.images)))
         for x, y, label in marks.clicks:

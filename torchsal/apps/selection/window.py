@@ -42,16 +42,16 @@ class Window(NamedTuple):
         """A view of that part of (...,height,width)."""
         return maps[..., self.rows, self.columns]
 
+    def enlarged(self, maps: Tensor) -> Tensor:
+        """That part of small maps (B,C,h,w) of the whole photo, at their own size."""
+        corner, size = self._frame(maps)
+        places = corner + size * (pixel_positions(maps).flip(1).permute(0, 2, 3, 1) + 0.5)
+        return sample(maps, 2 * places - 1)
+
     def evidence(self, whole: Evidence, images: Tensor) -> Evidence:
         """The photo's own colours there, and an enlargement of all that the model said."""
-        corner, size = self._frame(images)
-
-        def enlarged(maps: Tensor) -> Tensor:
-            places = corner + size * (pixel_positions(maps).flip(1).permute(0, 2, 3, 1) + 0.5)
-            return sample(maps, 2 * places - 1)
-
-        features = None if whole.features is None else enlarged(whole.features)
-        return Evidence(resize(self.of(images), SIDE, SIDE), enlarged(whole.prior), features)
+        features = None if whole.features is None else self.enlarged(whole.features)
+        return Evidence(resize(self.of(images), SIDE, SIDE), self.enlarged(whole.prior), features)
 
     def prompts(self, whole: Prompts) -> Prompts:
         """The same marks from the window's corner. Points beyond it no longer count."""
