@@ -156,7 +156,7 @@ def _deep_loss(model: Deep) -> LossAt:
     before = copy.deepcopy(nn.ModuleList([model.context, model.detail])).requires_grad_(False)
 
     def loss_at(step: int) -> Tensor:
-        chosen = [(chunk, random.randrange(CHUNK)) for chunk in (0, 0, 1, 1, 2, 2, 3, 4, 5, 3 + step % 3, 6)]
+        chosen = [(chunk, random.randrange(CHUNK)) for chunk in (0, 0, 1, 1, 2, 2, 6, 3, 4, 5)]
         mirror = [-1] * (step % 2)
         images, masks = (torch.stack([chunks[at][row] for at, row in chosen]).flip(mirror) / 255).split(
             [3, 1], 1
@@ -167,8 +167,8 @@ def _deep_loss(model: Deep) -> LossAt:
         images[:3], maps[:3] = images[:3].lerp(images[3:6], blend), maps[:3].lerp(maps[3:6], blend)
         parts = F.dropout2d(maps, 0.1).split(model.backbone.channels, 1)
         logits = model.detail(model.context(list(parts)), [], images)
-        earlier = before[1](before[0]([part[:6] for part in parts]), [], images[:6])
-        return _loss(logits[6:], masks[6:]) + 4 * agreement_loss(logits[:6], earlier)
+        earlier = before[1](before[0]([part[:7] for part in parts]), [], images[:7])
+        return _loss(logits[7:], masks[7:]) + 8 * agreement_loss(logits[:7], earlier)
 
     return loss_at
 
@@ -176,5 +176,5 @@ def _deep_loss(model: Deep) -> LossAt:
 STAGES = {  # each a loss, its steps and its learning rate
     "compact": [(_compact_loss, 2800, 0.0004), (_compact_agreement, 1600, 0.0002)],
     "deep-fast": [(_fast_loss, 1300, 0.0004), (_fast_agreement, 650, 0.0003)],
-    "deep": [(_deep_loss, 900, 0.0004)],
+    "deep": [(_deep_loss, 700, 0.0004)],
 }
