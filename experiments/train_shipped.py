@@ -42,6 +42,23 @@ def train(config: str) -> Path:
     return out / "weights.pt"
 
 
+def self_train() -> None:
+    """In int8, which nearly halves the backbone's one pass over the photos."""
+    out, photos = Path("runs/self-train"), data_folder("DUTS-train-all") / "images"
+    fit.main(
+        [
+            "--config=self-train",
+            f"--data.train={photos}",
+            f"--out={out}",
+            "--options.precision=int8",
+            "--resume",
+        ]
+    )
+    torchsal.save_weights(
+        torchsal.load_model(out / "weights.pt", precision="float32"), SHIPPED / "deep-labelfree.pt"
+    )
+
+
 def with_trained_encoder(options: dict[str, object], path: Path) -> Path:
     """Write the weights of a fresh fused model whose encoder is that of configs/fused-encoder.yaml."""
     encoder = torchsal.load_model(train("fused-encoder")).encoder
@@ -55,13 +72,17 @@ def with_trained_encoder(options: dict[str, object], path: Path) -> Path:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "names", nargs="+", choices=[*SCRIPTS, "fused", "fused-fast", "chm-tuned", "submodular-tuned"]
+        "names",
+        nargs="+",
+        choices=[*SCRIPTS, "deep-labelfree", "fused", "fused-fast", "chm-tuned", "submodular-tuned"],
     )
     for name in parser.parse_args().names:
         if name in SCRIPTS:
             SCRIPTS[name]()
             if name in last_stage.STAGES:
                 last_stage.train(name)
+        elif name == "deep-labelfree":
+            self_train()
         elif name.startswith("fused"):
             train(name)
             last = train(f"{name}-grey").with_name(

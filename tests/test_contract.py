@@ -135,6 +135,7 @@ MODELS = {
     "deep-labelfree": on_tiny_backbone("deep-labelfree", "test_vit", stage=0),
 }
 VARIANTS = {
+    "deep-labelfree-head": on_tiny_backbone("deep-labelfree", "test_vit", head=[0]),
     "chm-paper": detector("chm", preset="paper", window_scales=[16]),
     "submodular-paper": detector("submodular", preset="paper", size=60, grid=10, candidates=95, cost=1.0),
 }

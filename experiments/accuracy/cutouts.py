@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 import torchsal
-from experiments.accuracy.robustness import MODELS
 from experiments.common.datasets import dataset
 from experiments.common.tables import table
 from torchsal.apps import Selector, cutout
 
+MODELS = ["compact", "deep-fast", "deep"]
 SCENES = {
     "printed": "a box with a portrait on it",
     "white_product": "a pale carton on white",

@@ -14,7 +14,7 @@ from experiments.common.tables import table
 from experiments.training import scenes
 from torchsal.data import find_images
 
-MODELS = ["compact", "deep-fast", "deep"]
+MODELS = ["compact", "deep-fast"]
 MADE, SIDE, STEP = 30, 320, 4  # made scenes of each kind, their side, and the stride through DUTS-val
 
 

@@ -22,7 +22,7 @@ def model(name: str, **options: Any) -> Row:
 
 def every_model() -> list[Row]:
     """The papers' methods, then their tuned forms, then the rest from the least accurate to the most."""
-    order = ["fused-fast", "fused", "deep-labelfree", "compact", "deep-fast", "deep"]
+    order = ["fused-fast", "fused", "compact", "deep-fast", "deep-labelfree", "deep"]
     tuned = [model(name, weights="tuned") for name in torchsal.list_models("tuned")]
     return [*map(model, UNTRAINED), *tuned, *map(model, order)]
 

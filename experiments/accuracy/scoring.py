@@ -14,7 +14,7 @@ from tqdm import tqdm
 from experiments.common.datasets import dataset
 from torchsal.metrics import SaliencyScores
 
-KEYS = ["max_f", "max_f_of_mean_pr", "mae", "iou", "voc_overlap"]
+KEYS = ["max_f", "max_f_of_mean_pr", "mae", "iou", "voc_overlap", "adaptive_f"]
 
 
 @dataclass

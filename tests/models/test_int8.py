@@ -32,7 +32,7 @@ def test_the_largest_products_do_not_overflow():
 
 @pytest.mark.parametrize("name", ["test_vit", "test_convnext"])
 def test_a_backbone_takes_float_weights_and_gives_nearly_their_features(name, photos):
-    exact, rounded = (Backbone(name, 64, pretrained=False, precision=each) for each in ("float32", "int8"))
+    exact, rounded = (Backbone(name, 64, pretrained=False, int8=each) for each in (False, True))
     images = photos[..., :64, :64]
     rounded(images)
     rounded.load_state_dict(exact.state_dict())
@@ -63,12 +63,8 @@ def test_it_is_copied_scripted_and_exported():
 
 def test_what_int8_cannot_do_is_refused():
     with pytest.raises(ValueError, match="cannot train the backbone"):
-        Backbone("test_vit", 64, freeze=False, pretrained=False, precision="int8")
+        Backbone("test_vit", 64, freeze=False, pretrained=False, int8=True)
     with pytest.raises(ValueError, match="'test_resnet' has none"):
-        Backbone("test_resnet", 64, pretrained=False, precision="int8")
-    with pytest.raises(ValueError, match="float32 or int8, got 'int4'"):
-        Backbone("test_vit", 64, pretrained=False, precision="int4")
+        Backbone("test_resnet", 64, pretrained=False, int8=True)
     with pytest.raises(ValueError, match="passes no gradients"):
-        Backbone("test_vit", 64, pretrained=False, precision="int8")(
-            torch.rand(1, 3, 64, 64).requires_grad_()
-        )
+        Backbone("test_vit", 64, pretrained=False, int8=True)(torch.rand(1, 3, 64, 64).requires_grad_())

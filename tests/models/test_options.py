@@ -37,8 +37,10 @@ def test_every_option_is_in_the_signature_with_a_type_that_its_default_has(name)
 
 @pytest.mark.parametrize("name", torchsal.list_models())
 def test_no_count_and_no_list_can_be_huge(name):
-    huge = [(key, inflated(value)) for key, value in defaults(name).items() if counts(value)]
-    huge += [(key, value * 100) for key, value in defaults(name).items() if isinstance(value, tuple)]
+    huge = [(key, inflated(value)) for key, value in defaults(name).items() if counts(value) and value != ()]
+    huge += [
+        (key, (value or (1,)) * 100) for key, value in defaults(name).items() if isinstance(value, tuple)
+    ]
     assert huge
     for key, value in huge:
         with pytest.raises(ValueError, match=f"option {key} to be"):

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -71,12 +72,7 @@ def find_pairs(
     if not mask_files:
         raise ValueError(f"found no masks in {masks or folder}")
 
-    results, folders = cache(Results), {path.parent for path in photo_files}
-
-    def job(path: Path) -> str | None:
-        origin = results(path.parent).origin(path.name)
-        return origin.job if origin else None
-
+    job, folders = partial(_job, cache(Results)), {path.parent for path in photo_files}
     photo_files = {path: name for path, name in photo_files.items() if job(path) not in NO_PHOTOS}
     faults = [
         f"{path} is a result of torchsal's, and no true mask"
@@ -103,10 +99,44 @@ def find_pairs(
     faults += [fault for found, _ in checked for fault in found]
     if ignore is not None and not faults and not any(has_object for _, has_object in checked):
         faults.append(f"no mask has an object once the level {ignore} is ignored")
+    _refuse(faults, folder)
+    return pairs
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """The photos in a folder, each checked to be readable. Masks and torchsal's own maps are left out."""
+    results, masks = cache(Results), set()
+    with suppress(ValueError):  # from a folder that is no labelled set
+        images, found = find_photos_and_masks(folder)
+        stems = {path.stem for path in images}
+        masks = {path for path in found if path.stem in stems}
+    photos = [
+        path for path in list_files(folder) if path not in masks and _job(results, path) not in NO_PHOTOS
+    ]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        faults = list(filter(None, pool.map(_fault_of_photo, photos)))
+    _refuse(faults if photos else ["it holds no photos"], folder)
+    return photos
+
+
+def _job(results: Callable[[Path], Results], path: Path) -> str | None:
+    origin = results(path.parent).origin(path.name)
+    return origin.job if origin else None
+
+
+def _fault_of_photo(path: Path) -> str | None:
+    note_further_frames(path)
+    try:
+        decode(path)
+    except (ValueError, OSError) as error:
+        return str(error)
+    return None
+
+
+def _refuse(faults: Sequence[str], folder: str | PathLike[str]) -> None:
     if faults:
         more = [f"and {len(faults) - LISTED} more"] if len(faults) > LISTED else []
         raise ValueError("\n  ".join([f"cannot use the data in {folder}:", *faults[:LISTED], *more]))
-    return pairs
 
 
 def _by_name(files: dict[Path, Path], by_stem: bool, faults: list[str]) -> dict[str, Path]:

@@ -16,7 +16,6 @@ from torch.nn import functional as F
 
 from torchsal.data import read_image
 from torchsal.data.masks import read_labels
-from torchsal.data.pairs import Pair
 
 PLOTS = {
     "pr_curve": ("recall", "precision", "Recall", "Precision"),
@@ -33,7 +32,8 @@ PAPER = 220  # grey, so that a white mask shows where it ends
 class Example(NamedTuple):
     """A row of a sheet: photo, mask and maps (1,h,w) under a caption."""
 
-    pair: Pair
+    photo: Path | None
+    mask: Path | None
     caption: str
     maps: Sequence[Tensor]
 
@@ -72,7 +72,12 @@ def draw_sheet(path: Path, title: str, columns: Sequence[Sequence[Example]], ign
             left, top = LINE + across * width, 2 * LINE + down * height
             write((left, top), caption)
             sheet.paste(strip, (left, top + LINE))
-    sheet.save(path, compress_level=1)
+    sheet.save(path, "PNG", compress_level=1)
+
+
+def thumbnail_size(picture: Tensor) -> list[int]:
+    """The height and width at which a sheet shows (...,H,W)."""
+    return [max(round(side * THUMBNAIL / max(picture.shape[-2:])), 1) for side in picture.shape[-2:]]
 
 
 @cache
@@ -81,11 +86,12 @@ def _font() -> ImageFont.FreeTypeFont:
 
 
 def _strip(example: Example, ignore: int | None) -> Image.Image:
-    pair = example.pair
-    mask, ignored = read_labels(pair.mask, ignore)
-    size = [max(round(side * THUMBNAIL / max(mask.shape)), 1) for side in mask.shape[1:]]
-    truth = mask.float() if ignored is None else mask.float().masked_fill(ignored, 0.5)
-    panels = [*([read_image(pair.image)] if pair.image else []), truth, *example.maps]
+    panels = [read_image(example.photo)] if example.photo else []
+    if example.mask:
+        mask, ignored = read_labels(example.mask, ignore)
+        panels.append(mask.float() if ignored is None else mask.float().masked_fill(ignored, 0.5))
+    size = thumbnail_size(panels[-1])
+    panels += example.maps
     small = [F.interpolate(panel[None], size, mode="bilinear", antialias=True)[0] for panel in panels]
     strip = torch.cat([F.pad(panel.expand(3, -1, -1), (0, 2), value=PAPER / 255) for panel in small], -1)
     return Image.fromarray(strip.clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).numpy())

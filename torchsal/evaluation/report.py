@@ -129,7 +129,8 @@ class Report:
         def examples(heading: str, indices: Sequence[int], shown: Sequence[str]) -> list[Example]:
             return [
                 Example(
-                    self.task.pairs[index],
+                    self.task.pairs[index].image,
+                    self.task.pairs[index].mask,
                     f"{heading}{self.task.pairs[index].name[-40:]}, {RANKED_BY} "
                     + ", ".join(f"{merits[method][index]:.3f}" for method in shown),
                     [make_map(method, self.task.pairs[index]) for method in shown],

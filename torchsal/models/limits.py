@@ -23,6 +23,7 @@ LIMITS = {  # by the option's name, in any model
     "detail": Between(1, 128),
     "stage": Between(-64, 63),
     "stages": Between(-64, 63),
+    "head": Between(-64, 63),
     "window_scales": Between(8, 128),
     "shift_steps": Between(0, 100),
     "slic_steps": Between(0, 100),

@@ -24,13 +24,14 @@ Shipped = Literal["trained", "tuned"]
 class Registered(NamedTuple):
     build: Callable[..., nn.Module]  # its signature lists the model's options
     shipped: Shipped | None = None
+    untrained_with: tuple[str, ...] = ()
 
 
 MODELS: dict[str, Registered] = {}
 
 
 def register[Model: type[nn.Module]](
-    name: str, shipped: Shipped | None = None, **defaults: Any
+    name: str, shipped: Shipped | None = None, untrained_with: tuple[str, ...] = (), **defaults: Any
 ) -> Callable[[Model], Model]:
     """A class decorator that makes a model known to ``create_model`` and to every command.
 
@@ -38,13 +39,14 @@ def register[Model: type[nn.Module]](
         name: what users call it.
         shipped: ``"trained"`` if it loads weights/NAME.pt by default, and ``"tuned"`` if ``weights="tuned"``
             loads weights/NAME-tuned.pt.
+        untrained_with: for a model that also works untrained, the options that make it do so by default.
         **defaults: options that differ, under this name, from the class's own defaults.
     """
 
     def add(model: Model) -> Model:
         if name in MODELS:
             raise ValueError(f"a model named {name!r} is registered already")
-        MODELS[name] = Registered(partial(model, **defaults) if defaults else model, shipped)
+        MODELS[name] = Registered(partial(model, **defaults) if defaults else model, shipped, untrained_with)
         return model
 
     return add
@@ -79,8 +81,11 @@ def create_model(
     """
     if name not in MODELS:
         raise ValueError(f"unknown model {name!r}; expected one of {', '.join(list_models())}")
-    path, build = _weights_path(name, weights), MODELS[name].build
+    build = MODELS[name].build
     check_options(name, build, options)
+    if weights is None and chosen(build, options).keys() & MODELS[name].untrained_with:
+        weights = "untrained"
+    path = _weights_path(name, weights)
     if path is not None and release is not None:
         raise ValueError("release= needs weights='untrained', as a weight file brings its own options")
     with torch.device("cpu"):  # stored weights are checked by their values, which meta tensors lack
@@ -184,6 +189,8 @@ def _nudged(value: Any) -> Any:
 def _rebuild(model: Any, release: str | None) -> nn.Module:
     """A fresh model of the same options, under the defaults of a release or under today's."""
     name, options = described(*model.recipe)
+    if release is not None:
+        options.pop("head", None)  # which came with today's shipped weights
     return _build(name, options if release is None else options_of_release(release, name, options))
 
 

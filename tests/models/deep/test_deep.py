@@ -9,7 +9,9 @@ from torchsal.models.parts.backbone import Backbone
 from torchsal.models.registry import SHIPPED
 
 
-@pytest.mark.parametrize(("name", "limit"), [("deep", 1_350_000), ("deep-fast", 2_400_000)])
+@pytest.mark.parametrize(
+    ("name", "limit"), [("deep", 1_350_000), ("deep-fast", 2_400_000), ("deep-labelfree", 1_000_000)]
+)
 def test_shipped_heads_are_small(name, limit):
     assert (SHIPPED / f"{name}.pt").stat().st_size < limit
 
@@ -33,6 +35,20 @@ def test_a_backbone_is_stored_only_once_it_has_changed(photos, tmp_path):
 def test_a_head_is_refused_on_other_features():
     with pytest.raises(ValueError, match=r"trained on .*dinov2.* not test_vit .*weights='untrained'"):
         torchsal.create_model("deep", backbone="test_vit", stages=[1, 2, 3], size=32, pretrained=False)
+
+
+def test_the_labelfree_head_is_left_out_where_it_cannot_fit_and_nothing_in_it_saw_a_mask():
+    shipped = torchsal.create_model("deep-labelfree", size=56)
+    assert shipped.head is not None and shipped.refiner.network is None
+    assert (
+        torchsal.create_model("deep-labelfree", backbone="test_vit", size=64, pretrained=False).head is None
+    )
+    with pytest.raises(ValueError, match=r"trained on .*\[5, 8, 11\], not"):
+        torchsal.create_model("deep-labelfree", size=56, head=[2, 5, 8])
+    earlier = torchsal.create_model("deep-labelfree", weights="untrained", size=56).state_dict()
+    earlier._metadata[""]["version"] = 2
+    with pytest.raises(RuntimeError, match=r"weights='untrained', release='0\.2\.0'"):
+        shipped.load_state_dict(earlier)
 
 
 @pytest.mark.parametrize("backbone", ["test_vit", "test_resnet"])

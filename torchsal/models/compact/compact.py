@@ -1,6 +1,6 @@
 """A small network trained from random weights, under the harmonic refiner."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor
@@ -24,6 +24,7 @@ class Compact(RefinedDetector):
         hard: put each pixel wholly into one of the refiner's superpixels.
         zoom: the network looks twice. True makes the second look a closer one, at what the first found, and
             false makes it a look at the same picture in a mirror.
+        precision: ``"bfloat16"`` runs the network in that, which is faster on a device that has it.
     """
 
     def __init__(
@@ -32,10 +33,11 @@ class Compact(RefinedDetector):
         grid: int = 10,
         hard: bool = False,
         zoom: bool = True,
+        precision: Literal["float32", "bfloat16"] = "float32",
     ) -> None:
         if size % 16:
             raise ValueError(f"expected a size that is a multiple of 16, got {size}")
-        super().__init__(size)
+        super().__init__(size, precision=precision)
         self.zoom = zoom
         self.network = Network()
         self.refiner = HarmonicRefiner(size=10 * grid, grid=grid, hard=hard)

@@ -63,3 +63,15 @@ class Detail(nn.Module):
             maps = maps + enlarge(F.group_norm(projected, 1), side, side) * 0.5
         maps = maps + self.spread(self.mix(maps.relu()).relu())
         return pixel_shuffle(self.logits(maps.relu()), 2)
+
+
+class Head(nn.Module):
+    """A narrow ``Context`` and ``Detail``, from feature maps and their images to logits."""
+
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__()
+        self.context = Context(channels, width=64, depth=2, block=False, hard=False)
+        self.detail = Detail(64, [], 16)
+
+    def forward(self, features: list[Tensor], images: Tensor) -> Tensor:
+        return self.detail(self.context(features), features[:0], images)

@@ -1,15 +1,14 @@
 """A small trained head and the harmonic refiner on a pretrained backbone."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector
+from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector, Precision
 from torchsal.models.deep.decoder import Context, Detail
 from torchsal.models.parts.backbone import Backbone
-from torchsal.models.parts.int8 import Precision
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
 
@@ -34,13 +33,11 @@ class Deep(BackboneDetector):
         refine: false skips the refiner, which makes the first epochs of training several times cheaper.
         grid: the refiner's superpixels along each side.
         hard: run the exact discrete steps of the refiner and of the block.
-        precision: ``"int8"`` runs a frozen transformer's linear layers in 8-bit integers, faster on a CPU.
+        precision: ``"bfloat16"`` for the network, or ``"int8"`` for a frozen transformer on a CPU.
         block: end the head's attention with a ``SaliencyContext``.
         frame: crop plain margins away first, so that a padded photo's object keeps its size.
         outline_stages: 0 leaves out the refiner's network, and 1 and 3 both keep it.
     """
-
-    source: Tensor
 
     def __init__(
         self,
@@ -64,15 +61,21 @@ class Deep(BackboneDetector):
         super().__init__(
             size,
             Backbone(
-                backbone, size, stages, freeze, attention=True, pretrained=pretrained, precision=precision
+                backbone,
+                size,
+                stages,
+                freeze,
+                attention=True,
+                pretrained=pretrained,
+                int8=precision == "int8",
             ),
             frame,
             refine,
+            precision,
         )
         channels, sides = self.backbone.channels, self.backbone.sides
         self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
-        self.trained_on = f"{backbone} {list(stages)}"
-        self.register_buffer("source", torch.tensor(list(self.trained_on.encode())).byte())
+        self.tie_head_to(backbone, stages)
         self.dropout = float(dropout)
         self.context = Context(channels[self.fine :], width, depth, block, hard)
         self.detail = Detail(width, channels[: self.fine], detail)
@@ -90,17 +93,6 @@ class Deep(BackboneDetector):
     def training_maps(self, images: Tensor) -> Tensor:
         """The map with dropout, which stands in for augmentation on cached features."""
         return self.find(images, self.dropout)[0]["score"].sigmoid()
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        # A head can fit another backbone's shapes, and would then give nonsense without a word.
-        stored, ours = state_dict.get(f"{prefix}source"), self.trained_on
-        theirs = ours if stored is None else bytes(stored.byte().tolist()).decode(errors="replace")
-        if theirs != ours:
-            raise ValueError(
-                f"these weights were trained on the backbone and stages {theirs}, not {ours};"
-                " start from weights='untrained' and fit the head"
-            )
-        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 register(

@@ -1,5 +1,7 @@
 """The quickest trained detector: Li's border LS-SVM and Jiang's harmonic solve around a small network."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
@@ -7,7 +9,7 @@ from torch.nn.functional import softplus
 from torchsal._ops.colour import opponent_colours
 from torchsal.models.fused.learned_graph import LearnedGraph
 from torchsal.models.fused.levels import levelled
-from torchsal.models.parts.superpixel_detector import SuperpixelDetector
+from torchsal.models.parts.superpixel_detector import Nodes, SuperpixelDetector
 from torchsal.models.parts.superpixel_network import SuperpixelNetwork
 from torchsal.models.registry import register
 from torchsal.nn import LSSVM, HarmonicSolve, Positive
@@ -22,12 +24,20 @@ class FusedFast(SuperpixelDetector):
         grid: the number of superpixels along each side.
         hard: changes nothing, as there is no discrete step.
         level: first stretch the brightness to the full range, so that poor light does not matter.
+        precision: ``"bfloat16"`` runs the network in that.
     """
 
     map_kind = "coarse"
 
-    def __init__(self, size: int = 80, grid: int = 10, hard: bool = False, level: bool = True) -> None:
-        super().__init__(size, grid, compactness=0.15, steps=1)
+    def __init__(
+        self,
+        size: int = 80,
+        grid: int = 10,
+        hard: bool = False,
+        level: bool = True,
+        precision: Literal["float32", "bfloat16"] = "float32",
+    ) -> None:
+        super().__init__(size, grid, compactness=0.15, steps=1, precision=precision)
         self.level = level
         self.colour_scales = Positive([0.4, 4.0, 2.5])
         self.sample_weights = Positive([0.003, 0.03])  # of every superpixel, and what the border adds
@@ -46,7 +56,7 @@ class FusedFast(SuperpixelDetector):
         everywhere, on_border = self.sample_weights().unbind()
         weights = (everywhere + on_border * border) * nodes.valid
         svm = self.svm(nodes.colour * self.colour_scales(), 1 - 2 * border, weights)
-        hidden = self.context(colours, nodes, svm.unsqueeze(-1) + 1)
+        hidden = self._describe(colours, nodes, svm.unsqueeze(-1) + 1)
         affinity = self.links(nodes, hidden)[2]
         confidence = 0.3 * softplus(hidden[..., 1]) + 1e-3
         score = self.solve(affinity, 6 * hidden[..., :1], confidence, nodes.valid).squeeze(-1)
@@ -58,3 +68,10 @@ class FusedFast(SuperpixelDetector):
             "score": score,
             "map": self.paint(score.sigmoid(), nodes, working, images),
         }
+
+    def _describe(self, colours: Tensor, nodes: Nodes, cues: Tensor) -> Tensor:
+        if torch.jit.is_scripting():
+            return self.context(colours, nodes, cues)
+        else:
+            with self.in_precision(colours):
+                return self.context(colours, nodes, cues).to(colours.dtype)

@@ -80,6 +80,7 @@ class Fused(SuperpixelDetector):
         layers: any of svm, hypergraph, facility and harmonic. With none, the map is the encoder's own.
         hard: run the layers' exact discrete steps.
         level: first stretch the brightness to the full range, so that poor light does not matter.
+        precision: ``"bfloat16"`` runs the network in that.
     """
 
     map_kind = "coarse"
@@ -96,10 +97,11 @@ class Fused(SuperpixelDetector):
         ),
         hard: bool = False,
         level: bool = True,
+        precision: Literal["float32", "bfloat16"] = "float32",
     ) -> None:
         if not views or not set(layers) <= set(CUES):
             raise ValueError(f"expected a view, and layers among {', '.join(CUES)}, got {views} and {layers}")
-        super().__init__(size, views[0][0], compactness=0.15, steps=2)
+        super().__init__(size, views[0][0], compactness=0.15, steps=2, precision=precision)
         self.views = [(grid, encoder_size) for grid, encoder_size in views]
         self.level = level
         self.encoder = Encoder()
@@ -129,12 +131,20 @@ class Fused(SuperpixelDetector):
     def _lit(self, working: Tensor) -> Tensor:
         return levelled(working) if self.level else working
 
+    def _encode(self, small: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if torch.jit.is_scripting():
+            return self.encoder(small)
+        else:
+            with self.in_precision(small):
+                found = self.encoder(small)
+            return tuple(maps.to(small.dtype) for maps in found) if self.autocasts else found
+
     def _view(self, working: Tensor, index: int) -> tuple[Tensor, Tensor]:
         """The logits (B,1,size,size) of the encoder, and of the layers on top of it."""
         grid, encoder_size = self.views[index]
         mirror = index % 2 == 1
         working = working.flip(-1) if mirror else working
-        texture, features, logits = self.encoder(resize(working, encoder_size, encoder_size))
+        texture, features, logits = self._encode(resize(working, encoder_size, encoder_size))
         coarse = enlarge(logits, self.size, self.size)
         score = coarse
         if self.describe is not None and self.decide is not None:

@@ -4,13 +4,13 @@ import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from torchsal.extras import missing_extra
-from torchsal.models.parts.int8 import Precision, use_int8
+from torchsal.models.parts.int8 import use_int8
 from torchsal.models.parts.transformers import FAMILIES, transformer_stages
 
 ORIGIN = "origin"  # the key under which a weight file says which download its head was trained on
@@ -35,7 +35,7 @@ class Backbone(nn.Module):
             channel a head and 0 for an even spread. A model with no class token, such as a CNN or Swin,
             ignores this.
         pretrained: false gives random weights and needs no download.
-        precision: ``"int8"`` multiplies in 8-bit integers in the linear layers, which is faster on a CPU. The
+        int8: multiply in 8-bit integers in the linear layers, which is faster on a CPU. The
             backbone must then be frozen, and passes no gradients. Its state dict stays in float32.
     """
 
@@ -47,12 +47,10 @@ class Backbone(nn.Module):
         freeze: bool = True,
         attention: bool = False,
         pretrained: bool = True,
-        precision: Precision = "float32",
+        int8: bool = False,
     ) -> None:
         super().__init__()
-        if precision not in get_args(Precision):
-            raise ValueError(f"expected a precision of {' or '.join(get_args(Precision))}, got {precision!r}")
-        if precision == "int8" and not freeze:
+        if int8 and not freeze:
             raise ValueError("precision='int8' cannot train the backbone: keep freeze=True, or use 'float32'")
         with torch.device("cpu"):  # the probe and the hashes need values, which meta tensors lack
             network = _create(name, size, stages, pretrained)
@@ -67,9 +65,9 @@ class Backbone(nn.Module):
             self.requires_grad_(not freeze).eval()
             self.channels, self.sides = self._probe(size)
         self.settings = repr((name, size, list(stages), attention))
-        if precision == "int8":
+        if int8:
             use_int8(self.network, name)
-            self.settings += precision
+            self.settings += "int8"
         self.downloaded = self.fingerprint() if pretrained else ""
         self.register_load_state_dict_post_hook(_restore_buffers)
         self.to(torch.get_default_device())

@@ -1,14 +1,12 @@
 """Linear layers that multiply in 8-bit integers, for a frozen backbone on a CPU."""
 
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from torchsal._ops.runtime import is_onnx
-
-Precision = Literal["float32", "int8"]
 
 _PACKED = WeakTensorKeyDictionary()  # outside the modules, as packed weights can be neither copied nor saved
 
