@@ -64,6 +64,24 @@ class LandscapeOnly(nn.Module):
         return images[:, :1] if images.size(3) > images.size(2) else images[:, 1:2]
 
 
+@pytest.fixture(scope="module")
+def assert_runs_in_libtorch(tmp_path_factory):
+    """Skips where the example cannot be built."""
+    if sys.platform == "win32" or not shutil.which("c++"):
+        pytest.skip("needs make and a C++ compiler")
+    folder = shutil.copytree(LIBTORCH_EXAMPLE, tmp_path_factory.mktemp("libtorch") / "example")
+    Image.fromarray(data.coffee()).save(folder / "photo.ppm")
+    subprocess.run(["make", "--always-make", f"TORCH={torch.__path__[0]}"], cwd=folder, check=True)
+
+    def check(model, path):
+        subprocess.run(["./saliency", path, "photo.ppm", "map.pgm"], cwd=folder, check=True)
+        expected = model(torchsal.read_image(folder / "photo.ppm")[None])[0]
+        assert expected.std() > 2 / 255
+        assert_close(torchsal.read_map(folder / "map.pgm"), expected, atol=1 / 255, rtol=0)
+
+    return check
+
+
 def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
     model = torchsal.create_model("svm-global")
     with torch.no_grad():
@@ -92,19 +110,37 @@ def test_fine_tuned_weights_run_where_torchsal_is_absent(tmp_path):
 
 @pytest.mark.filterwarnings("error")
 @torch.no_grad()
-def test_a_users_network_becomes_torchscript_and_runs_in_the_libtorch_example(tmp_path, photos):
-    network, folder = UsersNetwork().eval(), shutil.copytree(LIBTORCH_EXAMPLE, tmp_path / "example")
-    torchsal.export(network, folder / "model.pt")
-    assert_close(torchsal.load_export(str(folder / "model.pt"))(photos), network(photos))
-    if sys.platform == "win32" or not shutil.which("c++"):
-        pytest.skip("the rest needs make and a C++ compiler")
-    Image.fromarray(data.coffee()).save(folder / "photo.ppm")
-    subprocess.run(["make", "--always-make", f"TORCH={torch.__path__[0]}"], cwd=folder, check=True)
-    subprocess.run(["./saliency", "model.pt", "photo.ppm", "map.pgm"], cwd=folder, check=True)
+def test_a_users_network_becomes_torchscript_and_runs_in_the_libtorch_example(tmp_path, photos, request):
+    network = UsersNetwork().eval()
+    torchsal.export(network, tmp_path / "model.pt")
+    assert_close(torchsal.load_export(str(tmp_path / "model.pt"))(photos), network(photos))
+    request.getfixturevalue("assert_runs_in_libtorch")(network, tmp_path / "model.pt")
 
-    expected = network(torchsal.read_image(folder / "photo.ppm")[None])[0]
-    assert expected.std() > 2 / 255
-    assert_close(torchsal.read_map(folder / "map.pgm"), expected, atol=1 / 255, rtol=0)
+
+@torch.no_grad()
+def test_a_compiled_package_takes_any_size_and_layout_and_refuses_the_rest(
+    tmp_path, photos, assert_runs_in_libtorch
+):
+    model, path = torchsal.create_model("svm-global"), tmp_path / "model.pt2"
+    assert main(["export", "--model", "svm-global", "--out", str(path), "--compile"]) == 0
+    assert any(name.endswith(".so") for name in ZipFile(path).namelist())
+    compiled = torchsal.load_export(path)
+    for images in (photos[:1], photos.mT, photos.to(memory_format=torch.channels_last)[..., 3:90]):
+        assert (compiled(images) - model(images)).abs().mean() < 1e-4
+    for wrong in (photos.double(), photos[:, :2], photos[0], photos[:0]):
+        with pytest.raises(ValueError, match=r"float32 on cpu of shape \(any, 3, any, any\)"):
+            compiled(wrong)
+    assert compiled(255 * photos).isnan().all()
+    assert_runs_in_libtorch(model, path)
+
+
+def test_compiling_says_what_it_lacks(tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match=r"end in \.pt2"):
+        torchsal.export(nn.Conv2d(3, 1, 1), tmp_path / "model.onnx", compile=True)
+    monkeypatch.setattr("torch._inductor.config.cpp.cxx", ("no-such-compiler",))
+    with pytest.raises(OSError, match=r"needs a C\+\+ compiler"):
+        torchsal.export(nn.Conv2d(3, 1, 1), tmp_path / "model.pt2", compile=True)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["model.pt", "model.pt2"])

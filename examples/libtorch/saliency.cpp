@@ -1,5 +1,7 @@
 // Runs an exported detector on a binary PPM photo and writes its map as a PGM:
-//   saliency model.pt photo.ppm map.pgm
+//   saliency model.pt photo.ppm map.pgm     (TorchScript)
+//   saliency model.pt2 photo.ppm map.pgm    (a package written with --compile)
+#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #include <torch/script.h>
 
 #include <fstream>
@@ -25,17 +27,26 @@ static void write_pgm(const torch::Tensor& map, const char* path) {
   TORCH_CHECK(file, "cannot write ", path);
 }
 
+static torch::Tensor detect(const std::string& model, const torch::Tensor& images) {
+  c10::InferenceMode inference;
+  if (model.ends_with(".pt2")) {
+    return torch::inductor::AOTIModelPackageLoader(model).run({images})[0];  // images must be contiguous
+  }
+  return torch::jit::load(model).forward({images}).toTensor();
+}
+
 int main(int argc, char** argv) {
   if (argc != 4) {
-    std::cerr << "usage: saliency MODEL.pt PHOTO.ppm MAP.pgm\n";
+    std::cerr << "usage: saliency MODEL.pt|MODEL.pt2 PHOTO.ppm MAP.pgm\n";
     return 2;
   }
   try {
-    auto model = torch::jit::load(argv[1]);
-    c10::InferenceMode inference;
-    write_pgm(model.forward({read_ppm(argv[2])}).toTensor(), argv[3]);
+    write_pgm(detect(argv[1], read_ppm(argv[2])), argv[3]);
   } catch (const c10::Error& error) {
     std::cerr << error.what_without_backtrace() << '\n';
+    return 1;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
     return 1;
   }
 }

@@ -15,7 +15,7 @@ COMMANDS = {
     "predict": "write saliency maps, masks or overlays for photos and folders",
     "evaluate": "score models or saved maps against masks",
     "fit": "train or fine-tune a model",
-    "export": "write a model as ONNX, TorchScript or a torch.export program",
+    "export": "write a model as ONNX, TorchScript, a torch.export program or a compiled package",
     "cutout": "cut the salient object out, on a transparent background",
     "crop": "crop to the best window of a size or aspect ratio",
     "retarget": "resize by seam carving, sparing the salient object",

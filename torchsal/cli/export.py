@@ -14,6 +14,9 @@ def main(argv: list[str]) -> int:
         metavar="FILE",
         help=".onnx for ONNX, .pt for TorchScript, .pt2 for torch.export",
     )
+    parser.add_argument(
+        "--compile", action="store_true", help="make a .pt2 file machine code; needs a C++ compiler"
+    )
     parser.add_argument("--overwrite", action="store_true", help=OVERWRITE_HELP)
     add_model_arguments(parser)
     arguments = parser.parse_args(argv)
@@ -21,6 +24,6 @@ def main(argv: list[str]) -> int:
     weights = parse_path(arguments.weights or ".")
     if out.is_file() and weights.is_file() and out.samefile(weights):
         raise ValueError(f"the output {out} would replace the weights; choose another name")
-    difference = export(model, out, overwrite=arguments.overwrite)
+    difference = export(model, out, compile=arguments.compile, overwrite=arguments.overwrite)
     print(f"wrote {arguments.out}; mean difference from the eager model: {difference:.1e}")
     return 0

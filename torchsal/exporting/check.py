@@ -23,7 +23,7 @@ class Example(NamedTuple):
     """The inputs to record a model on, and the ``dynamic_shapes`` of each."""
 
     inputs: Inputs
-    free: tuple[dict[int, Any], ...]
+    free: tuple[Any, ...]
 
 
 def photo_example(model: nn.Module) -> Example:

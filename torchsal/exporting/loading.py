@@ -1,4 +1,4 @@
-"""Recognising and opening the files of PyTorch's two formats."""
+"""Recognising and opening the files of PyTorch's formats."""
 
 from io import BytesIO
 from os import PathLike
@@ -7,11 +7,13 @@ from pathlib import Path
 from torch import nn
 
 from torchsal.data.files.archives import checked_entries
+from torchsal.exporting.package import Package
 from torchsal.exporting.program import read_program
 from torchsal.exporting.torchscript import read_script
 
 # An entry that only the format's own archives have.
 SCRIPT_ENTRY = "/constants.pkl"
+PACKAGE_FOLDER = "/aotinductor/"
 PROGRAM_ENTRY = "/archive_format"
 
 
@@ -23,7 +25,7 @@ def load_export(path: str | PathLike[str]) -> nn.Module:
 
     Returns:
         A module that maps images to maps. TorchScript is loaded onto the CPU, and ``to`` moves it. A ``.pt2``
-        program stays on the device that it was written from.
+        program, compiled or not, stays on the device that it was written from.
     """
     content = Path(path).read_bytes()
     try:
@@ -34,6 +36,8 @@ def load_export(path: str | PathLike[str]) -> nn.Module:
         ) from None
     if any(entry.endswith(SCRIPT_ENTRY) for entry in entries):
         return read_script(content, "cpu")
+    if any(PACKAGE_FOLDER in entry for entry in entries):
+        return Package(content)
     if any(entry.endswith(PROGRAM_ENTRY) for entry in entries):
         return read_program(content)
     raise ValueError(f"{path} is not an exported model; weight files and checkpoints open with load_model")

@@ -5,15 +5,12 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
+from torchsal.exporting.assertions import NaNIfRefused
 from torchsal.exporting.check import Example, Program
 from torchsal.extras import missing_extra
 
@@ -38,7 +35,7 @@ def to_onnx(model: nn.Module, example: Example) -> bytes:
     ]
     with _without_notes_for_torch_developers():
         program = torch.onnx.export(
-            _NaNIfRefused(model.requires_grad_(False)).eval(),
+            NaNIfRefused(model.requires_grad_(False)).eval(),
             example.inputs,
             input_names=[_input_name(index) for index in range(len(free))],
             output_names=["maps"],
@@ -67,33 +64,6 @@ def read_onnx(content: bytes) -> Program:
         return [torch.from_numpy(each) for each in session.run(None, given)]
 
     return run
-
-
-class _NaNIfRefused(nn.Module):
-    """ONNX cannot raise, and its exporter drops assertions. So a failed one makes every output NaN."""
-
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, *inputs: Tensor) -> list[Tensor]:
-        with _Assertions() as assertions:
-            outputs = tree_leaves(self.model(*inputs))
-        if not assertions.conditions:
-            return outputs
-        sound = reduce(torch.logical_and, assertions.conditions)
-        return [each.where(sound, torch.nan) if each.is_floating_point() else each for each in outputs]
-
-
-class _Assertions(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.conditions: list[Tensor] = []
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch._assert_async:
-            return self.conditions.append(args[0])
-        return func(*args, **kwargs or {})
 
 
 def _input_name(index: int) -> str:

@@ -19,11 +19,14 @@ from torchsal.exporting.check import (
     photo_example,
     scenes,
 )
+from torchsal.exporting.package import Package, to_package
 from torchsal.exporting.program import read_program, to_program
 from torchsal.exporting.torchscript import read_script, to_script
 from torchsal.models.parts.int8 import Int8Linear
 
 EXPORT = Origin("export")
+LARGE = (1, 1201, 1603)  # another runtime's resizing could differ only where it shrinks a lot
+ROUNDED = 2e-2  # the tolerance of a model in int8 or bfloat16
 
 
 class Format(NamedTuple):
@@ -38,6 +41,7 @@ def export(
     model: nn.Module,
     path: str | PathLike[str],
     example: Tensor | Sequence[Tensor] | None = None,
+    compile: bool = False,
     *,
     overwrite: bool = False,
 ) -> float:
@@ -51,13 +55,15 @@ def export(
             ``.pt`` for TorchScript, or ``.pt2`` for ``torch.export``.
         example: an input, or a tuple of them, for a network that takes something other than RGB photos. Its
             sizes stay free where the network allows, and the file is checked on it.
+        compile: true makes a ``.pt2`` file an AOTInductor package, which is machine code for this kind of
+            processor. It needs a C++ compiler, and takes minutes.
         overwrite: true also replaces a file that is not an unchanged export of torchsal's.
 
     Returns:
         The largest mean difference from the model that the check found.
     """
     path = Path(path)
-    chosen, results = _format_of(path, model), Results(path.parent)
+    chosen, results = _format_of(path, compile), Results(path.parent)
     if not overwrite and path.is_file() and path.stat().st_size:  # an empty one is a temporary file's name
         results.check(path.name, EXPORT)
     model = copy.deepcopy(model).to(chosen.device).eval()
@@ -73,17 +79,27 @@ def export(
         cases = [inputs, recorded.inputs]
     content = chosen.convert(model, recorded)
     difference = largest_difference(model, chosen.read(content), cases)
-    if not difference < chosen.tolerance:
+    tolerance = ROUNDED if _rounds(model) else chosen.tolerance
+    if not difference < tolerance:
         raise ValueError(
             f"the export differs from the model by {difference:.1e} on average, "
-            f"and {chosen.tolerance:.0e} is allowed; {path} was not written"
+            f"and {tolerance:.0e} is allowed; {path} was not written"
         )
     with results.writing(path.name, EXPORT) as temporary:
         temporary.write_bytes(content)
     return difference
 
 
-def _format_of(path: Path, model: nn.Module) -> Format:
+def _rounds(model: nn.Module) -> bool:
+    """With 8 bits, the least difference between two runtimes becomes a whole level."""
+    return any(isinstance(part, Int8Linear) or getattr(part, "autocasts", False) for part in model.modules())
+
+
+def _format_of(path: Path, compile: bool) -> Format:
+    if compile:
+        if path.suffix.lower() != ".pt2":
+            raise ValueError(f"expected a compiled export to end in .pt2, got {path}")
+        return Format(to_package, Package, None, 1e-3, (*CHECK_SHAPES, LARGE))
     match path.suffix.lower():
         case ".pt":
             return Format(lambda model, _: to_script(model), read_script)
@@ -92,10 +108,7 @@ def _format_of(path: Path, model: nn.Module) -> Format:
         case ".onnx":
             from torchsal.exporting.onnx_format import read_onnx, to_onnx
 
-            # Rounding to 8 bits turns the least difference between two runtimes into a whole level.
-            tolerance = 2e-2 if any(isinstance(part, Int8Linear) for part in model.modules()) else 1e-3
-            # Another runtime's resizing could differ only where it shrinks a lot.
-            return Format(to_onnx, read_onnx, "cpu", tolerance, (*CHECK_SHAPES, (1, 1201, 1603)))
+            return Format(to_onnx, read_onnx, "cpu", 1e-3, (*CHECK_SHAPES, LARGE))
     raise ValueError(
         f"expected a file ending in .pt (TorchScript), .pt2 (torch.export) or .onnx (ONNX), got {path}"
     )
