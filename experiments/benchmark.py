@@ -45,7 +45,7 @@ def main() -> None:
         "--only", metavar="ROW", help="one model, layer or function; it is printed, not written"
     )
     parser.add_argument(
-        "--reuse-exports", action="store_true", help="time the ONNX files that an earlier run left in out/"
+        "--reuse-exports", action="store_true", help="time the files that an earlier run left in out/"
     )
     arguments = parser.parse_args()
     tables = PUBLISHED | PRINTED | {"exports": partial(exports, reuse=arguments.reuse_exports)}

@@ -16,7 +16,7 @@ from torchsal.models import create_model, list_models, load_model, save_weights
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "create_model",

@@ -3,15 +3,19 @@
 import os
 import subprocess
 import sys
+import time
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import timeit
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageChops
 from skimage import data
 
 from experiments.common.datasets import data_folder
 from experiments.common.tables import table
+from torchsal.data import find_images
 
 SIZES = {"400x300": (400, 300), "50 MP": (8660, 5774)}
 COMMANDS = ["predict", "cutout", "crop --aspect 1:1", "retarget --size 50%x100%"]
@@ -44,7 +48,29 @@ def whole_commands(only: str | None) -> str:
             command = [sys.executable, "-m", "torchsal", verb, *source, "--out", out]
             seconds = timeit(partial(subprocess.run, command, check=True, capture_output=True), number=1)
         rows.append([f"`torchsal {verb}` on SOD's 300 photos", f"{seconds:.1f}"])
+    if only in (None, "folder"):
+        rows += _large_folder()
     return table(["", "seconds"], rows)
+
+
+def _large_folder() -> list[list[str]]:
+    """SOD's first photos, enlarged and given a sensor's grain, without which files are too easy to pack."""
+    rows, grain = [], np.random.default_rng(0).integers(0, 5, (3000, 4000, 3), np.uint8)
+    with TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "photos")).mkdir()
+        for path in find_images(data_folder("SOD") / "images")[:50]:
+            large = Image.open(path).convert("RGB").resize((4000, 3000), Image.Resampling.BILINEAR)
+            ImageChops.add(large, Image.fromarray(grain)).save(folder / f"{path.stem}.jpg", quality=92)
+        for verb in ("predict", "cutout"):
+            command = [sys.executable, "-m", "torchsal", verb, folder, "--out", Path(scratch, verb)]
+            before, start = sum(os.times()[2:4]), time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            seconds = time.perf_counter() - start
+            busy = (sum(os.times()[2:4]) - before) / seconds / os.cpu_count()
+            rows.append(
+                [f"`torchsal {verb}` on 50 JPEGs of 12 MP", f"{seconds:.1f}, with the cores {busy:.0%} busy"]
+            )
+    return rows
 
 
 def large_photos(only: str | None) -> str:

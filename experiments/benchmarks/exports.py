@@ -14,20 +14,24 @@ from experiments.common.tables import table
 from experiments.common.timing import best_of, milliseconds, yardstick
 from torchsal.exporting.torchscript import read_script, to_script
 
-NAMES = ("chm", "submodular", "compact", "deep-fast", "deep", "deep,precision=int8")
+NAMES = ("chm", "submodular", "compact", "deep-fast")
+COMPILED = NAMES[:3]  # each takes minutes
 FOLDER = Path(__file__).parents[2] / "out" / "benchmark"
 
 
 def exports(only: str | None, reuse: bool = False) -> str:
-    """Exporting to ONNX takes most of the time, unless the files of an earlier run are reused."""
+    """Exporting takes most of the time, unless the files of an earlier run are reused."""
     (usual_label, usual), *others = MODELS.sizes.items()
     rows = []
     for name in [name for name in NAMES if only in (None, name)]:
         _, model, inputs = next(MODELS.subjects(name))
-        path = FOLDER / f"{name}.onnx"
-        if not (reuse and path.exists()):
-            torchsal.export(model, path)
+        path, package = FOLDER / f"{name}.onnx", FOLDER / f"{name}.pt2"
+        for file in [path, package] if name in COMPILED else [path]:
+            if not (reuse and file.exists()):
+                torchsal.export(model, file, compile=file == package)
         forms = {"TorchScript": read_script(to_script(model)), "ONNX": _in_onnxruntime(path)}
+        if name in COMPILED:
+            forms["compiled"] = torchsal.load_export(package)
         for form in [model, *forms.values()] * 2:  # TorchScript optimises during its first calls
             forward_seconds(form, inputs(usual))
         cells = {label: [] for label in forms}

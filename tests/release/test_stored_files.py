@@ -1,9 +1,9 @@
 """Files that each release wrote open and give the maps that they gave then.
 
 Nothing in stored/ may be made again or edited: a later version has to read it as it is. 0.1.0 wrote weight
-format 1, and 0.2.0 format 2. In 0.2.0's files but compact's, the constants were moved at random or by a short
-fit, so that a reader that drops them is noticed. Its two deep heads are narrow ones, fitted for four epochs
-to a tenth of DUTS-train at a rate of 0.005.
+format 1, 0.2.0 format 2, and 0.3.0 format 3. In the later two, the constants were moved at random or by a
+short fit, so that a reader that drops them is noticed; only 0.2.0's compact is as shipped. 0.2.0's two deep
+heads are narrow ones, fitted for four epochs to a tenth of DUTS-train at a rate of 0.005.
 """
 
 import shutil
