@@ -44,7 +44,9 @@ def main(score: Scorer) -> None:
         for label, points, marker in (("torchsal", ours, "o"), ("peers", peers, "s")):
             axis.scatter(*zip(*points.values(), strict=True), marker=marker, label=label)
             for name, point in points.items():
-                side, offset = ("right", -5) if name in ("fused-fast", "GMR") else ("left", 5)
+                side, offset = (
+                    ("right", -5) if name in ("fused-fast", "GMR", "deep-labelfree") else ("left", 5)
+                )
                 axis.annotate(name, point, (offset, -3), textcoords="offset points", fontsize=9, ha=side)
         axis.set(title=data, xscale="log", xlim=(0.012, 30), xlabel="time for one photo, in Y", ylabel=key)
         axis.xaxis.set_major_formatter("{x:g}")
