@@ -79,7 +79,7 @@ def export(
         cases = [inputs, recorded.inputs]
     content = chosen.convert(model, recorded)
     difference = largest_difference(model, chosen.read(content), cases)
-    tolerance = ROUNDED if _rounds(model) else chosen.tolerance
+    tolerance = ROUNDED if _rounds(model, chosen) else chosen.tolerance
     if not difference < tolerance:
         raise ValueError(
             f"the export differs from the model by {difference:.1e} on average, "
@@ -90,9 +90,13 @@ def export(
     return difference
 
 
-def _rounds(model: nn.Module) -> bool:
+def _rounds(model: nn.Module, chosen: Format) -> bool:
     """With 8 bits, the least difference between two runtimes becomes a whole level."""
-    return any(isinstance(part, Int8Linear) or getattr(part, "autocasts", False) for part in model.modules())
+    other_kernels = chosen.read not in (read_script, read_program)
+    return any(
+        getattr(part, "autocasts", False) or (other_kernels and isinstance(part, Int8Linear))
+        for part in model.modules()
+    )
 
 
 def _format_of(path: Path, compile: bool) -> Format:
