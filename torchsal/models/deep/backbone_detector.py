@@ -18,10 +18,21 @@ class BackboneDetector(RefinedDetector):
     """A detector whose weight file leaves out a ``backbone`` that can be downloaded again."""
 
     def __init__(
-        self, size: int, backbone: Backbone, frame: bool, refine: bool | str, precision: str
+        self,
+        backbone: str,
+        size: int,
+        stages: Sequence[int],
+        freeze: bool,
+        pretrained: bool,
+        precision: str,
+        frame: bool,
+        refine: bool | str,
     ) -> None:
         super().__init__(size, frame, refine, precision)
-        self.backbone, self.trained_on = backbone, ""
+        self.backbone = Backbone(
+            backbone, size, stages, freeze, attention=True, pretrained=pretrained, int8=precision == "int8"
+        )
+        self.trained_on = ""
 
     def state_to_store(self) -> dict[str, Tensor]:
         """``state_dict()``, without the backbone unless it has changed since its download."""

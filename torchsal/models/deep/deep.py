@@ -8,7 +8,6 @@ from torch import Tensor
 
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector, Precision
 from torchsal.models.deep.decoder import Context, Detail
-from torchsal.models.parts.backbone import Backbone
 from torchsal.models.registry import register
 from torchsal.nn import HarmonicRefiner
 
@@ -58,21 +57,7 @@ class Deep(BackboneDetector):
         frame: bool = True,
         outline_stages: Literal[0, 1, 3] = 3,
     ) -> None:
-        super().__init__(
-            size,
-            Backbone(
-                backbone,
-                size,
-                stages,
-                freeze,
-                attention=True,
-                pretrained=pretrained,
-                int8=precision == "int8",
-            ),
-            frame,
-            refine,
-            precision,
-        )
+        super().__init__(backbone, size, stages, freeze, pretrained, precision, frame, refine)
         channels, sides = self.backbone.channels, self.backbone.sides
         self.fine = sum(side * CELL > size and side > sides[-1] for side in sides)
         self.tie_head_to(backbone, stages)

@@ -9,7 +9,6 @@ from torchsal._ops.maps import stretch_maps
 from torchsal._ops.resampling import enlarge
 from torchsal.models.deep.backbone_detector import DINOV2_SMALL, BackboneDetector, Precision
 from torchsal.models.deep.decoder import Head
-from torchsal.models.parts.backbone import Backbone
 from torchsal.models.registry import register
 from torchsal.nn import Fraction, HarmonicRefiner, LSSVM2d, Positive
 
@@ -50,21 +49,7 @@ class DeepLabelFree(BackboneDetector):
         if list(head) != sorted(set(head), key=lambda each: (each < 0, each)):
             raise ValueError(f"expected the head's stages from the earliest to the latest, got {list(head)}")
         stages = list(head) or [stage]
-        super().__init__(
-            size,
-            Backbone(
-                backbone,
-                size,
-                stages,
-                freeze,
-                attention=True,
-                pretrained=pretrained,
-                int8=precision == "int8",
-            ),
-            frame=False,
-            refine="working",
-            precision=precision,
-        )
+        super().__init__(backbone, size, stages, freeze, pretrained, precision, frame=False, refine="working")
         self.last = len(stages) - 1
         grid = self.backbone.sides[self.last]
         self.first = None if head else LSSVM2d(c=5.0, grid=grid)
